@@ -1,0 +1,1 @@
+"""Benchmarks. Each module but `harness` is a suite with a `main(arguments)`."""

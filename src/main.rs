@@ -1,0 +1,3 @@
+//! The `bloomgate` command.
+
+fn main() {}
