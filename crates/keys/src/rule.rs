@@ -51,6 +51,12 @@ impl Rule {
         }
     }
 
+    /// Whether every ASCII spelling that starts and ends with a visible character is its own key,
+    /// so that a reader which has already checked for that may skip the rule.
+    pub const fn keeps_trimmed_ascii(self) -> bool {
+        matches!(self, Rule::Exact | Rule::Text)
+    }
+
     /// The key of a spelling, which is UTF-8 under every rule but [`Rule::Exact`].
     #[inline]
     pub fn key(self, spelling: &[u8]) -> Result<Cow<'_, [u8]>, Rejection> {

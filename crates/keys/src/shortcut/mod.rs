@@ -3,7 +3,7 @@
 //! A shortcut never rejects: whatever it does not recognise goes to the rule's full definition.
 
 use crate::scan::{all, any, any_pair};
-use crate::{Rule, digits, username};
+use crate::{Rule, digits, url, username};
 
 /// How to get the key from the trimmed spelling.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub(crate) fn find(rule: Rule, spelling: &[u8]) -> Option<Shortcut<'_>> {
         Rule::Email => address(spelling.trim_ascii()),
         Rule::Digits => number(spelling),
         Rule::KrBusinessNumber => business_number(spelling.trim_ascii()),
-        Rule::Url => None,
+        Rule::Url => web_url(spelling.trim_ascii()),
     }
 }
 
@@ -59,10 +59,8 @@ fn address(address: &[u8]) -> Option<Shortcut<'_>> {
     let in_local = |byte: u8| in_domain(byte) | (byte == b'_') | (byte == b'+');
 
     // No part of an address this short can be too long.
-    let [first, .., last] = *address.get(..address.len()).filter(|a| a.len() <= 64)? else {
-        return None;
-    };
-    let at = address.iter().position(|&byte| byte == b'@')?;
+    let (2..=64, &[first, .., last]) = (address.len(), address) else { return None };
+    let at = memchr::memchr(b'@', address)?;
     let (local, domain) = (&address[..at], &address[at + 1..]);
     let is_valid = first.is_ascii_alphanumeric()
         && last.is_ascii_alphabetic()
@@ -97,6 +95,30 @@ fn business_number(number: &[u8]) -> Option<Shortcut<'_>> {
         .then_some(shortcut)
 }
 
+/// An HTTP URL that is already written as the parser would write it.
+fn web_url(url: &[u8]) -> Option<Shortcut<'_>> {
+    let in_host = |byte: u8| {
+        byte.is_ascii_lowercase() | byte.is_ascii_digit() | (byte == b'.') | (byte == b'-')
+    };
+    let is_verbatim = |byte: u8| {
+        byte.is_ascii_graphic() & br##""#'<>\^`{|}"##.iter().fold(true, |ok, &b| ok & (byte != b))
+    };
+    let may_start_dot_segment =
+        |left: u8, right: u8| (left == b'/') & ((right == b'.') | (right == b'%'));
+
+    let rest = url.strip_prefix(b"https://").or_else(|| url.strip_prefix(b"http://"))?;
+    let (host, path) = rest.split_at(memchr::memchr(b'/', rest)?);
+    let top_level = host.rsplit(|&byte| byte == b'.').next()?;
+    let is_canonical = url.len() <= url::MAX_LENGTH as usize
+        // Otherwise the host may be an IPv4 address, which has many spellings.
+        && top_level.first()?.is_ascii_lowercase()
+        && all(host, in_host)
+        && !any_pair(host, |left, right| (left == b'-') & (right == b'-'))
+        && all(path, is_verbatim)
+        && !any_pair(path, may_start_dot_segment);
+    is_canonical.then_some(Shortcut::Itself(url))
+}
+
 #[inline(always)]
 fn in_lower_case(text: &[u8]) -> Shortcut<'_> {
     if any(text, |byte| byte.is_ascii_uppercase()) {
@@ -120,3 +142,6 @@ fn is_hangul_and(mut text: &[u8], ascii_test: impl Fn(u8) -> bool) -> bool {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
