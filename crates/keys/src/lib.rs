@@ -15,7 +15,6 @@ mod digits;
 mod email;
 mod rejection;
 mod rule;
-mod scan;
 mod shortcut;
 mod unicode;
 mod url;

@@ -2,8 +2,18 @@
 //!
 //! A shortcut never rejects: whatever it does not recognise goes to the rule's full definition.
 
-use crate::scan::{all, any, any_pair};
+mod scan;
+
+use std::ops::RangeInclusive;
+
+use self::scan::{Bytes, all, any, any_pair};
 use crate::{Rule, digits, url, username};
+
+const DIGIT: RangeInclusive<u8> = b'0'..=b'9';
+const SMALL: RangeInclusive<u8> = b'a'..=b'z';
+const CAPITAL: RangeInclusive<u8> = b'A'..=b'Z';
+const VISIBLE: RangeInclusive<u8> = b'!'..=b'~';
+const PRINTABLE: RangeInclusive<u8> = b' '..=b'~';
 
 /// How to get the key from the trimmed spelling.
 #[derive(Clone, Copy)]
@@ -18,8 +28,17 @@ impl Shortcut<'_> {
     pub(crate) fn append_to(self, out: &mut Vec<u8>) {
         match self {
             Shortcut::Itself(key) => out.extend_from_slice(key),
-            Shortcut::Lowercase(text) => out.extend(text.iter().map(u8::to_ascii_lowercase)),
-            Shortcut::DigitsOf(text) => out.extend(text.iter().filter(|b| b.is_ascii_digit())),
+            Shortcut::Lowercase(text) => scan::append_lowercase(text, out),
+            Shortcut::DigitsOf(text) => {
+                let mut end = out.len();
+                out.extend_from_slice(text);
+                let key = out.as_mut_slice();
+                for &byte in text {
+                    key[end] = byte;
+                    end += usize::from(byte.is_ascii_digit());
+                }
+                out.truncate(end);
+            }
         }
     }
 }
@@ -39,47 +58,45 @@ pub(crate) fn find(rule: Rule, spelling: &[u8]) -> Option<Shortcut<'_>> {
 
 #[inline(always)]
 fn text(text: &[u8]) -> Option<Shortcut<'_>> {
-    // The one ASCII white space that `trim_ascii` leaves.
-    const VERTICAL_TAB: u8 = 0x0B;
-    let is_plain = |byte: u8| byte.is_ascii() & (byte != VERTICAL_TAB);
-    (all(text, is_plain) || is_hangul_and(text, is_plain)).then_some(Shortcut::Itself(text))
+    (all(text, |bytes| bytes.within(PRINTABLE) | bytes.among(b"\t"))
+        || is_hangul_and(text, PRINTABLE))
+    .then_some(Shortcut::Itself(text))
 }
 
 #[inline(always)]
 fn name(name: &[u8]) -> Option<Shortcut<'_>> {
-    let is_plain = |byte: u8| byte.is_ascii_graphic();
     let is_valid = (1..=username::MAX_CHARACTERS as usize).contains(&name.len())
-        && (all(name, is_plain) || is_hangul_and(name, is_plain));
-    is_valid.then(|| in_lower_case(name))
+        && (all(name, |bytes| bytes.within(VISIBLE)) || is_hangul_and(name, VISIBLE));
+    if is_valid { Some(in_lower_case(name)) } else { None }
 }
 
 fn address(address: &[u8]) -> Option<Shortcut<'_>> {
-    let is_separator = |byte: u8| (byte == b'.') | (byte == b'-') | (byte == b'@');
-    let in_domain = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'.') | (byte == b'-');
-    let in_local = |byte: u8| in_domain(byte) | (byte == b'_') | (byte == b'+');
+    let is_separator = |bytes: Bytes| bytes.among(b".-@");
+    let in_domain = |bytes: Bytes| {
+        bytes.within(SMALL) | bytes.within(CAPITAL) | bytes.within(DIGIT) | bytes.among(b".-")
+    };
 
     // No part of an address this short can be too long.
     let (2..=64, &[first, .., last]) = (address.len(), address) else { return None };
-    let at = memchr::memchr(b'@', address)?;
-    let (local, domain) = (&address[..at], &address[at + 1..]);
+    let domain = &address[memchr::memchr(b'@', address)? + 1..];
     let is_valid = first.is_ascii_alphanumeric()
         && last.is_ascii_alphabetic()
-        && all(local, in_local)
+        && all(address, |bytes| in_domain(bytes) | bytes.among(b"_+@"))
         && all(domain, in_domain)
-        && any(domain, |byte| byte == b'.')
+        && any(domain, |bytes| bytes.among(b"."))
         // This also leaves `xn--`, whose punycode must be checked, to the full rule.
         && !any_pair(address, |left, right| is_separator(left) & is_separator(right));
-    is_valid.then(|| in_lower_case(address))
+    if is_valid { Some(in_lower_case(address)) } else { None }
 }
 
 #[inline(always)]
 fn number(number: &[u8]) -> Option<Shortcut<'_>> {
     if !number.first()?.is_ascii_digit() {
         None
-    } else if all(number, |byte| byte.is_ascii_digit()) {
+    } else if all(number, |bytes| bytes.within(DIGIT)) {
         Some(Shortcut::Itself(number))
     } else {
-        all(number, |byte| byte.is_ascii_digit() | (byte == b'-') | (byte == b' '))
+        all(number, |bytes| bytes.within(DIGIT) | bytes.among(b"- "))
             .then_some(Shortcut::DigitsOf(number))
     }
 }
@@ -97,47 +114,39 @@ fn business_number(number: &[u8]) -> Option<Shortcut<'_>> {
 
 /// An HTTP URL that is already written as the parser would write it.
 fn web_url(url: &[u8]) -> Option<Shortcut<'_>> {
-    let in_host = |byte: u8| {
-        byte.is_ascii_lowercase() | byte.is_ascii_digit() | (byte == b'.') | (byte == b'-')
-    };
-    let is_verbatim = |byte: u8| {
-        byte.is_ascii_graphic() & br##""#'<>\^`{|}"##.iter().fold(true, |ok, &b| ok & (byte != b))
-    };
-    let may_start_dot_segment =
-        |left: u8, right: u8| (left == b'/') & ((right == b'.') | (right == b'%'));
-
     let rest = url.strip_prefix(b"https://").or_else(|| url.strip_prefix(b"http://"))?;
     let (host, path) = rest.split_at(memchr::memchr(b'/', rest)?);
     let top_level = host.rsplit(|&byte| byte == b'.').next()?;
     let is_canonical = url.len() <= url::MAX_LENGTH as usize
         // Otherwise the host may be an IPv4 address, which has many spellings.
         && top_level.first()?.is_ascii_lowercase()
-        && all(host, in_host)
-        && !any_pair(host, |left, right| (left == b'-') & (right == b'-'))
-        && all(path, is_verbatim)
-        && !any_pair(path, may_start_dot_segment);
+        && all(host, |bytes| bytes.within(SMALL) | bytes.within(DIGIT) | bytes.among(b".-"))
+        && !any_pair(host, |left, right| left.among(b"-") & right.among(b"-"))
+        && all(path, |bytes| bytes.within(VISIBLE) & !bytes.among(b"\"#'<>\\^`{|}"))
+        // A segment that starts with `.` or `%2e` may be one that the parser removes.
+        && !any_pair(path, |left, right| left.among(b"/") & right.among(b".%"));
     is_canonical.then_some(Shortcut::Itself(url))
 }
 
 #[inline(always)]
 fn in_lower_case(text: &[u8]) -> Shortcut<'_> {
-    if any(text, |byte| byte.is_ascii_uppercase()) {
+    if any(text, |bytes| bytes.within(CAPITAL)) {
         Shortcut::Lowercase(text)
     } else {
         Shortcut::Itself(text)
     }
 }
 
-/// Whether the text is UTF-8 for precomposed Hangul syllables and ASCII bytes that pass the test.
+/// Whether the text is UTF-8 for precomposed Hangul syllables and these ASCII characters.
 #[inline(always)]
-fn is_hangul_and(mut text: &[u8], ascii_test: impl Fn(u8) -> bool) -> bool {
+fn is_hangul_and(mut text: &[u8], ascii: RangeInclusive<u8>) -> bool {
     let is_syllable =
         |bytes: u32| (0xEA_B080..=0xED_9EA3).contains(&bytes) & (bytes & 0xC0C0 == 0x8080);
     loop {
         text = match *text {
             [] => return true,
             [a, b, c, ref rest @ ..] if is_syllable(u32::from_be_bytes([0, a, b, c])) => rest,
-            [byte, ref rest @ ..] if ascii_test(byte) => rest,
+            [byte, ref rest @ ..] if ascii.contains(&byte) => rest,
             _ => return false,
         }
     }
