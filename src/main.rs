@@ -1,6 +1,8 @@
 //! The `bloomgate` command.
 
 mod commands;
+mod progress;
+mod rows;
 
 use std::io;
 use std::process::ExitCode;

@@ -1,0 +1,201 @@
+//! From a row's fields to its key, for every format.
+
+use bloomgate_keys::{Rejection, Rule};
+
+use crate::batch::{Row, Rows, Span};
+use crate::encoding::UTF_8_MARK;
+use crate::{Cause, MAX_KEY_BYTES};
+
+// Filters store composite keys, so these two can never change.
+const SEPARATOR: u8 = 0x1F;
+const ESCAPE: u8 = 0x1B;
+
+/// The key of a row whose key columns hold these spellings; empty if all of them are.
+///
+/// The rule applies to each part. Several parts are joined by the byte 0x1F, and a 0x1F or 0x1B inside one
+/// has 0x1B put before it, so that `(ab, c)` and `(a, bc)` differ.
+pub fn composite_key(rule: Rule, spellings: &[impl AsRef<[u8]>]) -> Result<Vec<u8>, Cause> {
+    let mut key = Vec::new();
+    append_key(rule, spellings, &mut key).map(|()| key)
+}
+
+#[inline]
+fn append_key(rule: Rule, spellings: &[impl AsRef<[u8]>], out: &mut Vec<u8>) -> Result<(), Cause> {
+    let start = out.len();
+    for (index, spelling) in spellings.iter().enumerate() {
+        if index > 0 {
+            out.push(SEPARATOR);
+        }
+        let part_start = out.len();
+        apply(spelling.as_ref(), |spelling| rule.append_key(spelling, out))?;
+        if spellings.len() > 1 && memchr::memchr2(SEPARATOR, ESCAPE, &out[part_start..]).is_some() {
+            for byte in out.split_off(part_start) {
+                out.extend([SEPARATOR, ESCAPE].contains(&byte).then_some(ESCAPE));
+                out.push(byte);
+            }
+        }
+        if out.len() - start > MAX_KEY_BYTES {
+            return Err(Cause::KeyTooLong);
+        }
+    }
+    if out.len() - start < spellings.len() {
+        out.truncate(start);
+    }
+    Ok(())
+}
+
+/// Applies a rule to one spelling. A blank one is empty, also under a rule that rejects it.
+#[inline]
+fn apply<'a, T: Default>(
+    mut spelling: &'a [u8],
+    rule: impl FnOnce(&'a [u8]) -> Result<T, Rejection>,
+) -> Result<T, Cause> {
+    // Joining files with `cat` leaves marks in the middle.
+    while let Some(rest) = spelling.strip_prefix(UTF_8_MARK) {
+        spelling = rest;
+    }
+    if spelling.len() > MAX_KEY_BYTES {
+        return Err(Cause::KeyTooLong);
+    }
+    match rule(spelling) {
+        Ok(key) => Ok(key),
+        Err(_) if str::from_utf8(spelling).is_ok_and(|text| text.trim().is_empty()) => {
+            Ok(T::default())
+        }
+        Err(rejection) => Err(Cause::Rule(rejection)),
+    }
+}
+
+/// Sorts the rows of one block into keyed, empty and rejected. Under `exact` and `text`, keys that stand
+/// in the block are not copied.
+pub(crate) struct Keying<'a> {
+    rule: Rule,
+    text: &'a [u8],
+    rows: &'a mut Rows,
+    /// Where the run of ASCII that we are in ends; 0 if the rule must see ASCII too.
+    plain_end: usize,
+}
+
+impl<'a> Keying<'a> {
+    /// `text[start..]` is the block.
+    pub(crate) fn new(rule: Rule, text: &'a [u8], start: usize, rows: &'a mut Rows) -> Self {
+        let mut keying = Self { rule, text, rows, plain_end: 0 };
+        keying.find_plain_end(start);
+        keying
+    }
+
+    /// Whether the whole block is known to be ASCII.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.plain_end == self.text.len()
+    }
+
+    fn find_plain_end(&mut self, from: usize) {
+        if self.rule.keeps_trimmed_ascii() {
+            self.plain_end = from + encoding_rs::Encoding::ascii_valid_up_to(&self.text[from..]);
+        }
+    }
+
+    /// Adds a row whose key is spelled at `text[start..end]`, which lies after all earlier spellings.
+    #[inline(always)]
+    pub(crate) fn add_in_place(&mut self, row: Row, start: usize, end: usize) {
+        if end <= self.plain_end
+            && (1..=MAX_KEY_BYTES).contains(&(end - start))
+            && self.text[start].is_ascii_graphic()
+            && self.text[end - 1].is_ascii_graphic()
+        {
+            self.rows.keyed.push(row);
+            self.rows.keys.push(Span::new(start, end));
+        } else {
+            self.add(row, &self.text[start..end]);
+            if end > self.plain_end {
+                self.find_plain_end(end);
+            }
+        }
+    }
+
+    /// Adds a row whose key has one part.
+    #[inline(never)]
+    pub(crate) fn add(&mut self, row: Row, spelling: &[u8]) {
+        let rule = self.rule;
+        if !rule.keeps_trimmed_ascii() {
+            let spelling_span = self.span_of(spelling);
+            return self.add_made(row, &[spelling], spelling_span);
+        }
+        match apply(spelling, |spelling| rule.key(spelling)) {
+            Err(cause) => self.reject(row, spelling, cause),
+            Ok(key) if key.len() > MAX_KEY_BYTES => self.reject(row, spelling, Cause::KeyTooLong),
+            Ok(key) if key.is_empty() => self.add_empty(row),
+            Ok(key) => {
+                let key_span = self.span_of(&key);
+                let is_spelling = std::ptr::eq(&*key, spelling);
+                let spelling_span = if is_spelling { key_span } else { self.span_of(spelling) };
+                self.push(row, key_span, spelling_span);
+            }
+        }
+    }
+
+    /// Adds a row whose key has any number of parts.
+    pub(crate) fn add_parts(&mut self, row: Row, parts: &[impl AsRef<[u8]>]) {
+        if let [only] = parts {
+            return self.add(row, only.as_ref());
+        }
+        let start = self.rows.made.len();
+        for part in parts {
+            self.rows.made.extend_from_slice(part.as_ref());
+            self.rows.made.push(b',');
+        }
+        self.rows.made.pop();
+        self.add_made(row, parts, self.made_since(start));
+    }
+
+    #[inline]
+    fn add_made(&mut self, row: Row, parts: &[impl AsRef<[u8]>], spelling: Span) {
+        let start = self.rows.made.len();
+        match append_key(self.rule, parts, &mut self.rows.made) {
+            Err(cause) => self.rows.rejected.push((row, spelling, cause)),
+            Ok(()) if self.rows.made.len() == start => self.add_empty(row),
+            Ok(()) => self.push(row, self.made_since(start), spelling),
+        }
+    }
+
+    pub(crate) fn add_empty(&mut self, row: Row) {
+        self.rows.empty.push(row);
+    }
+
+    #[cold]
+    pub(crate) fn reject(&mut self, row: Row, spelling: &[u8], cause: Cause) {
+        let spelling = self.span_of(spelling);
+        self.rows.rejected.push((row, spelling, cause));
+    }
+
+    /// Rejects a row of text in which no key could be found.
+    #[cold]
+    pub(crate) fn reject_whole(&mut self, row: Row, cause: Cause) {
+        self.reject(row, self.text[row.span.range()].trim_ascii_end(), cause);
+    }
+
+    #[inline]
+    fn push(&mut self, row: Row, key: Span, spelling: Span) {
+        if key != spelling {
+            self.rows.spellings.push((self.rows.keys.len() as u32, spelling));
+        }
+        self.rows.keyed.push(row);
+        self.rows.keys.push(key);
+    }
+
+    /// Where the bytes are in the block, or else where a copy of them will be.
+    #[inline]
+    fn span_of(&mut self, bytes: &[u8]) -> Span {
+        let start = bytes.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
+        if start < self.text.len() {
+            return Span::new(start, start + bytes.len());
+        }
+        let start = self.rows.made.len();
+        self.rows.made.extend_from_slice(bytes);
+        self.made_since(start)
+    }
+
+    fn made_since(&self, start: usize) -> Span {
+        Span::new(self.text.len() + start, self.text.len() + self.rows.made.len())
+    }
+}

@@ -1,0 +1,86 @@
+//! The flags with which every command reads rows.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use bloomgate_files::{Column, Encoding, Format, Plan, Summary};
+use bloomgate_keys::Rule;
+
+/// Flatten this into a command's arguments, beside its `FILE...`.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Rows", about = None, long_about = None)]
+pub struct RowArgs {
+    /// The key's column, by name or counted from 1; repeat it for a composite key
+    #[arg(long = "column", value_name = "NAME|NUMBER")]
+    pub columns: Vec<Column>,
+
+    /// When two spellings are one key: exact, text, username, email, digits, kr-business-number or url
+    #[arg(long)]
+    pub rule: Option<Rule>,
+
+    /// lines, csv, tsv, jsonl or parquet [default: from the file's name]
+    #[arg(long)]
+    pub format: Option<Format>,
+
+    /// The character between fields, or "tab" [default: from the header]
+    #[arg(long, value_name = "CHARACTER", value_parser = parse_delimiter)]
+    pub delimiter: Option<u8>,
+
+    /// A table's first row is data
+    #[arg(long)]
+    pub no_header: bool,
+
+    /// The encoding of text with no byte-order mark, such as cp949 [default: utf-8]
+    #[arg(long)]
+    pub encoding: Option<Encoding>,
+
+    /// Go on past rows that cannot be read or that the rule rejects, and report how many
+    #[arg(long)]
+    pub skip_invalid: bool,
+}
+
+impl RowArgs {
+    /// The checked plan for `files`, or standard input, under `--rule` or else `text`.
+    pub fn plan(&self, files: &[PathBuf]) -> Result<Plan> {
+        let mut plan = Plan::new(files, self.rule.unwrap_or(Rule::Text));
+        plan.columns.clone_from(&self.columns);
+        plan.format = self.format;
+        plan.delimiter = self.delimiter;
+        plan.no_header = self.no_header;
+        plan.encoding = self.encoding.unwrap_or(Encoding::UTF_8);
+        plan.skip_invalid = self.skip_invalid;
+        plan.check()?;
+        Ok(plan)
+    }
+
+    /// As [`RowArgs::plan`], under the rule of `owner`, a filter file or a registry. Another `--rule` is refused.
+    pub fn plan_under(
+        &self,
+        files: &[PathBuf],
+        rule: Rule,
+        owner: impl std::fmt::Display,
+    ) -> Result<Plan> {
+        if let Some(other) = self.rule.filter(|&asked| asked != rule) {
+            bail!("{owner} has the rule {rule}, not {other}; leave out --rule");
+        }
+        let mut plan = self.plan(files)?;
+        plan.rule = rule;
+        Ok(plan)
+    }
+}
+
+/// Says on stderr how many rows `--skip-invalid` passed over, if any. For commands that print no summary.
+pub fn report_skipped(summary: &Summary) {
+    if summary.skipped > 0 {
+        eprintln!("{summary}");
+    }
+}
+
+/// Parses `--delimiter`.
+pub fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        [byte] => Ok(*byte),
+        name if name == br"\t" || name.eq_ignore_ascii_case(b"tab") => Ok(b'\t'),
+        _ => Err("give one ASCII character, or \"tab\""),
+    }
+}
