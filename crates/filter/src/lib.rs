@@ -1,1 +1,44 @@
-//! Bloom filters.
+//! A Bloom filter for billions of keys: one cache miss a key, an error rate that holds at any size
+//! and past the planned capacity, and files that are checked when they are opened.
+//!
+//! ```
+//! # fn main() -> Result<(), bloomgate_filter::Error> {
+//! let mut seen = bloomgate_filter::BloomFilter::new(1_000_000, 0.01)?;
+//! seen.insert("alice")?;
+//! assert!(seen.contains("alice"));
+//!
+//! // Batches are several times faster than single calls.
+//! seen.insert_many(&["bob", "carol"])?;
+//! let mut found = [false; 2];
+//! seen.contains_many(&["carol", "dave"], &mut found);
+//! assert_eq!(found, [true, false]);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`SharedFilter`] takes inserts from many threads, and [`Plan`] gives a size without allocating.
+
+mod error;
+mod file;
+mod filter;
+mod format;
+mod hash;
+mod kernel;
+mod keys;
+mod layer;
+mod memory;
+mod model;
+mod plan;
+mod shared;
+mod stack;
+mod stats;
+mod sync;
+
+pub use error::Error;
+pub use filter::{BloomFilter, Builder};
+pub use format::{EXACT_RULE, FORMAT_VERSION, Header};
+pub use hash::KeyHasher;
+pub use keys::{KeyBuffer, KeyRanges, Keys, Offset, PackedKeys};
+pub use plan::Plan;
+pub use shared::SharedFilter;
+pub use stats::Stats;

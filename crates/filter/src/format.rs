@@ -1,0 +1,247 @@
+//! The bytes of a filter file, as `docs/file-format.md` defines them.
+
+use std::io::{self, Read, Write};
+
+use crate::layer::Layer;
+use crate::memory::{self, LINE_BYTES};
+use crate::model::{MAX_PROBES, Shape};
+use crate::stack::Stack;
+use crate::sync::{AtomicU64, Relaxed};
+use crate::{BloomFilter, Error, KeyHasher, Plan};
+
+/// The version of the file format that this build writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+/// The name of the rule under which a key is its bytes.
+pub const EXACT_RULE: &str = "exact";
+
+const MAGIC: [u8; 8] = *b"\x89BLOOM\r\n";
+const HASH_ID: u8 = 1;
+const FIXED_FLAG: u8 = 1;
+const FIELDS_BYTES: usize = 28;
+const LAYER_BYTES: usize = 36;
+const CHECKSUM_BYTES: usize = 4;
+/// Bounds what a header may claim, far above any real filter, so that sums cannot overflow.
+const MAX_COUNT: u64 = 1 << 48;
+/// Lines pass through a buffer that stays in the second-level cache.
+const BUFFER_LINES: usize = 4096;
+
+/// The checked start of a filter file. It tells what the filter is before anything is allocated.
+#[derive(Clone, Debug)]
+pub struct Header {
+    plan: Plan,
+    seed: u64,
+    rule: String,
+    /// Each layer's shape and count of keys.
+    layers: Vec<(Shape, u64)>,
+}
+
+impl Header {
+    /// Reads a header and nothing more.
+    pub fn read(mut reader: impl Read) -> Result<Self, Error> {
+        let mut bytes = read_preamble(&mut reader, MAGIC)?;
+        let mut fields = Fields::read(&mut reader, FIELDS_BYTES, &mut bytes)?;
+        let [hash, flags, layer_count, rule_length] = fields.take();
+        let (seed, error_rate, first_budget) = (fields.integer(), fields.float(), fields.float());
+
+        let length = usize::from(layer_count) * LAYER_BYTES + usize::from(rule_length);
+        let mut table = Fields::read(&mut reader, length, &mut bytes)?;
+        let layers: Vec<_> = (0..layer_count).map(|_| table.layer()).collect();
+        let rule = String::from_utf8(table.0.to_vec()).unwrap_or_default();
+
+        let possible = |&(shape, keys): &(Shape, u64)| {
+            [shape.lines, shape.capacity].iter().all(|count| (1..MAX_COUNT).contains(count))
+                && keys < MAX_COUNT
+                && shape.lines % shape.regions() == 0
+                && (1..=MAX_PROBES).contains(&shape.probes)
+                && shape.budget > 0.0
+        };
+        let spent: f64 = layers.iter().map(|(shape, _)| shape.budget).sum();
+        let known = hash == HASH_ID && flags & !FIXED_FLAG == 0 && !rule.is_empty();
+        let rates = first_budget > 0.0
+            && first_budget.max(spent) <= error_rate * (1.0 + 1e-9)
+            && error_rate <= Plan::MAX_ERROR_RATE;
+        match layers.first() {
+            Some(&(first, _)) if known && rates && layers.iter().all(possible) => {
+                let first = Shape { budget: first_budget, ..first };
+                let plan = Plan { error_rate, fixed: flags == FIXED_FLAG, first };
+                Ok(Self { plan, seed, rule, layers })
+            }
+            _ => Err(Error::Damaged("its header describes no possible filter")),
+        }
+    }
+
+    /// The name of the rule that the keys went through. This crate gives it no meaning.
+    pub fn rule(&self) -> &str {
+        &self.rule
+    }
+
+    /// With [`Header::seed`], all that [`BloomFilter::with_plan`] needs for a filter like this one.
+    pub fn plan(&self) -> Plan {
+        self.plan
+    }
+
+    /// The hash's seed.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// How much memory the filter's bits need.
+    pub fn bytes(&self) -> u64 {
+        self.layers.iter().map(|(shape, _)| shape.bytes()).sum()
+    }
+
+    /// How many bytes of the file follow the header.
+    pub(crate) fn remaining_bytes(&self) -> u64 {
+        self.bytes() + (self.layers.len() * CHECKSUM_BYTES) as u64
+    }
+
+    /// Reads and checks the bits that follow the header, whatever the rule.
+    pub fn read_filter(&self, mut reader: impl Read) -> Result<BloomFilter, Error> {
+        memory::check_available(self.bytes())?;
+        let first = read_layer(&mut reader, self.layers[0])?;
+        // With no room, the first new key makes the filter judge its bits, not trust its counts.
+        let room = AtomicU64::new(0);
+        let stack = Stack { hasher: KeyHasher::new(self.seed), plan: self.plan, first, room };
+        for &layer in &self.layers[1..] {
+            stack.push(read_layer(&mut reader, layer)?);
+        }
+        Ok(BloomFilter { stack })
+    }
+}
+
+pub(crate) fn write(stack: &Stack, rule: &str, writer: &mut dyn Write) -> Result<(), Error> {
+    let rule_length = u8::try_from(rule.len()).ok().filter(|&length| length > 0);
+    let rule_length = rule_length.ok_or(Error::InvalidRuleName(rule.len()))?;
+    // Another thread may add a layer meanwhile.
+    let layers: Vec<_> = stack.layers().collect();
+
+    let mut header = preamble(MAGIC);
+    let flags = if stack.plan.fixed { FIXED_FLAG } else { 0 };
+    header.extend([HASH_ID, flags, layers.len() as u8, rule_length]);
+    header.extend(stack.hasher.seed().to_le_bytes());
+    header.extend(stack.plan.error_rate.to_le_bytes());
+    header.extend(stack.plan.first.budget.to_le_bytes());
+    append_checksum(&mut header);
+    for layer in &layers {
+        let Shape { lines, probes, capacity, budget } = layer.shape;
+        header.extend(
+            [lines, capacity, layer.keys(), budget.to_bits()].map(u64::to_le_bytes).concat(),
+        );
+        header.extend(probes.to_le_bytes());
+    }
+    header.extend(rule.as_bytes());
+    append_checksum(&mut header);
+    writer.write_all(&header)?;
+    layers.into_iter().try_for_each(|layer| write_layer(layer, writer))?;
+    Ok(writer.flush()?)
+}
+
+/// Each line is read once, so the checksum is of what was written even while keys are added.
+fn write_layer(layer: &Layer, writer: &mut dyn Write) -> io::Result<()> {
+    let mut checksum = crc32fast::Hasher::new();
+    let mut buffer = vec![[[0; 8]; 8]; layer.lines.len().min(BUFFER_LINES)];
+    for lines in layer.lines.chunks(BUFFER_LINES) {
+        for (line, bytes) in lines.iter().zip(&mut buffer) {
+            *bytes = line.load().map(u64::to_le_bytes);
+        }
+        let bytes = buffer[..lines.len()].as_flattened().as_flattened();
+        checksum.update(bytes);
+        writer.write_all(bytes)?;
+    }
+    writer.write_all(&checksum.finalize().to_le_bytes())
+}
+
+fn read_layer(reader: &mut dyn Read, (shape, keys): (Shape, u64)) -> Result<Layer, Error> {
+    let layer = Layer::new(shape)?;
+    layer.keys.store(keys, Relaxed);
+    let mut checksum = crc32fast::Hasher::new();
+    let mut buffer = vec![[[0; 8]; LINE_BYTES as usize / 8]; layer.lines.len().min(BUFFER_LINES)];
+    for lines in layer.lines.chunks(BUFFER_LINES) {
+        let bytes = buffer[..lines.len()].as_flattened_mut().as_flattened_mut();
+        read_exact(reader, bytes)?;
+        checksum.update(bytes);
+        for (line, bytes) in lines.iter().zip(&buffer) {
+            line.store(bytes.map(u64::from_le_bytes));
+        }
+    }
+    verify(reader, checksum.finalize(), "its bits do not match their checksum")?;
+    Ok(layer)
+}
+
+pub(crate) fn preamble(magic: [u8; 8]) -> Vec<u8> {
+    let mut bytes = [&magic[..], &FORMAT_VERSION.to_le_bytes()].concat();
+    append_checksum(&mut bytes);
+    bytes
+}
+
+/// Reads the magic number and version. They have their own checksum, in every version, so that a
+/// damaged file is not taken for a newer one.
+pub(crate) fn read_preamble(reader: &mut dyn Read, magic: [u8; 8]) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    reader.take(magic.len() as u64).read_to_end(&mut bytes)?;
+    if bytes.is_empty() || !magic.starts_with(&bytes) {
+        return Err(Error::NotAFilter);
+    }
+    match u32::from_le_bytes(Fields::read(reader, 4, &mut bytes)?.take()) {
+        0 => Err(Error::Damaged("its version is 0")),
+        1..=FORMAT_VERSION => Ok(bytes),
+        newer => Err(Error::NewerVersion(newer)),
+    }
+}
+
+/// Appends the checksum of the header so far.
+pub(crate) fn append_checksum(header: &mut Vec<u8>) {
+    header.extend(crc32fast::hash(header).to_le_bytes());
+}
+
+fn verify(reader: &mut dyn Read, checksum: u32, problem: &'static str) -> Result<(), Error> {
+    let mut stored = [0; CHECKSUM_BYTES];
+    read_exact(reader, &mut stored)?;
+    if stored == checksum.to_le_bytes() { Ok(()) } else { Err(Error::Damaged(problem)) }
+}
+
+fn read_exact(reader: &mut dyn Read, bytes: &mut [u8]) -> Result<(), Error> {
+    reader.read_exact(bytes).map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => Error::Truncated,
+        _ => error.into(),
+    })
+}
+
+/// The unread part of a checked section of a header.
+pub(crate) struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    /// Reads `length` more bytes of `header`, and then the checksum of all of it so far.
+    pub fn read(
+        reader: &mut dyn Read,
+        length: usize,
+        header: &'a mut Vec<u8>,
+    ) -> Result<Self, Error> {
+        let start = header.len();
+        header.resize(start + length, 0);
+        read_exact(reader, &mut header[start..])?;
+        verify(reader, crc32fast::hash(header), "its header does not match its checksum")?;
+        append_checksum(header);
+        Ok(Self(&header[start..start + length]))
+    }
+
+    fn take<const N: usize>(&mut self) -> [u8; N] {
+        let (field, rest) = self.0.split_first_chunk().expect("a section is as long as its fields");
+        self.0 = rest;
+        *field
+    }
+
+    pub fn integer(&mut self) -> u64 {
+        u64::from_le_bytes(self.take())
+    }
+
+    fn float(&mut self) -> f64 {
+        f64::from_bits(self.integer())
+    }
+
+    fn layer(&mut self) -> (Shape, u64) {
+        let (lines, capacity, keys) = (self.integer(), self.integer(), self.integer());
+        let (budget, probes) = (self.float(), u32::from_le_bytes(self.take()));
+        (Shape { lines, probes, capacity, budget }, keys)
+    }
+}

@@ -1,0 +1,132 @@
+//! The hot loops, written once over [`Simd`] and compiled for each instruction set.
+
+mod hashing;
+mod portable;
+mod probing;
+mod source;
+
+use std::ops::AddAssign;
+
+pub(crate) use source::Source;
+
+use crate::KeyHasher;
+use crate::memory::Line;
+use crate::stack::Stack;
+
+/// How many keys are hashed side by side.
+const GROUP: usize = 8;
+
+/// What an instruction set provides. A value proves that the CPU has it.
+trait Simd: Copy {
+    /// Parts of a block's sum that are not yet added up.
+    type Sums: Copy;
+
+    /// The terms of `key`, padded with zeros to `SPAN` bytes: 32, 64, 96 or 128, and no fewer than it has.
+    fn sums<const SPAN: usize>(self, hasher: &KeyHasher, key: &[u8]) -> Self::Sums;
+
+    fn total(self, sums: Self::Sums) -> u64;
+
+    /// The totals of a group of keys.
+    #[inline(always)]
+    fn totals<const SPAN: usize>(self, hasher: &KeyHasher, keys: &[&[u8]; GROUP]) -> [u64; GROUP] {
+        let mut totals = [0; GROUP];
+        for (total, key) in totals.iter_mut().zip(keys) {
+            *total = self.total(self.sums::<SPAN>(hasher, key));
+        }
+        totals
+    }
+
+    /// Whether all the bits of `pattern` are set.
+    fn test(self, line: &Line, pattern: u64) -> bool;
+
+    /// Sets the bits of `pattern` and says whether any was clear. Nobody else may write the line.
+    fn set(self, line: &Line, pattern: u64) -> bool;
+
+    fn prefetch<T>(self, address: *const T);
+}
+
+/// How far a batch of inserts got.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Progress {
+    pub done: usize,
+    pub added: u64,
+}
+
+impl AddAssign for Progress {
+    fn add_assign(&mut self, step: Self) {
+        self.done += step.done;
+        self.added += step.added;
+    }
+}
+
+/// The set bits of some lines, and how many of each line's 2⁴⁸ patterns pass, summed.
+pub(crate) struct Tally {
+    pub ones: u64,
+    pub patterns: u128,
+}
+
+/// Declares `Kernel`, with a method for each loop, and `kernel!`, which compiles them all for one
+/// instruction set.
+macro_rules! loops {
+    ($d:tt $($(#[$doc:meta])* $module:ident::$name:ident($($argument:ident: $type:ty),*) $(-> $output:ty)?;)*) => {
+        /// The loops for one instruction set. All kernels give the same hashes and set the same bits.
+        pub(crate) struct Kernel {
+            pub name: &'static str,
+            supported: fn() -> bool,
+            $($name: unsafe fn($($type),*) $(-> $output)?,)*
+        }
+
+        impl Kernel {$(
+            $(#[$doc])*
+            #[inline(always)]
+            pub fn $name(&self, $($argument: $type),*) $(-> $output)? {
+                // SAFETY: kernels leave this module only through `available`, which asks the CPU.
+                unsafe { (self.$name)($($argument),*) }
+            }
+        )*}
+
+        macro_rules! kernel {
+            ($d label:literal, $d simd:expr, $d supported:expr, #[$d features:meta]) => {{
+                use $crate::kernel::*;
+                $(
+                    #[$d features]
+                    unsafe fn $name($($argument: $type),*) $(-> $output)? {
+                        $module::$name($d simd, $($argument),*)
+                    }
+                )*
+                Kernel { name: $d label, supported: || $d supported, $($name),* }
+            }};
+        }
+        use kernel;
+    };
+}
+
+loops! { $
+    hashing::hash(hasher: &KeyHasher, key: &[u8]) -> u64;
+    hashing::hash_many(hasher: &KeyHasher, source: Source<'_>, hashes: &mut [u64]);
+    probing::contains(stack: &Stack, key: &[u8]) -> bool;
+    probing::contains_hash(stack: &Stack, hash: u64) -> bool;
+    probing::contains_many(stack: &Stack, source: Source<'_>, found: &mut [bool]);
+    /// Inserts and counts a key. There must be room, and no other writer.
+    probing::insert(stack: &Stack, key: &[u8]) -> bool;
+    /// Inserts without counting. There must be room, and no other writer in the key's region.
+    probing::insert_hash(stack: &Stack, hash: u64) -> bool;
+    /// Inserts without counting, and stops at the new key that `room` does not cover. There must
+    /// be no other writer in the keys' regions.
+    probing::insert_many(stack: &Stack, source: Source<'_>, room: u64, new: Option<&mut [bool]>) -> Progress;
+    /// Counts the bits of the union of two runs of lines.
+    probing::tally(ours: &[Line], theirs: &[Line]) -> Tally;
+}
+
+/// Fastest first.
+static KERNELS: &[&Kernel] = &[&portable::KERNEL];
+
+impl Kernel {
+    pub fn available() -> impl Iterator<Item = &'static Self> {
+        KERNELS.iter().copied().filter(|kernel| (kernel.supported)())
+    }
+
+    pub fn best() -> &'static Self {
+        Self::available().next().unwrap_or(&portable::KERNEL)
+    }
+}

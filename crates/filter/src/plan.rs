@@ -1,0 +1,144 @@
+//! Sizes worked out before anything is allocated.
+
+use crate::model::{self, Shape};
+use crate::{Error, memory};
+
+/// The size and layout of a filter. Any two of capacity, error rate and memory give the third.
+///
+/// ```
+/// let plan = bloomgate_filter::Plan::new(1_000_000_000, 0.01)?;
+/// assert!(plan.bytes() <= 1_300_000_000);
+/// assert_eq!(plan.textbook_hashes(), 7);
+/// # Ok::<(), bloomgate_filter::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Plan {
+    pub(crate) error_rate: f64,
+    pub(crate) fixed: bool,
+    pub(crate) first: Shape,
+}
+
+impl Plan {
+    /// The largest capacity. A filter may grow past it.
+    pub const MAX_CAPACITY: u64 = 10_000_000_000_000;
+    /// The lowest error rate. The 64-bit hash allows it for up to 16 million keys.
+    pub const MIN_ERROR_RATE: f64 = 1e-12;
+    /// The highest error rate.
+    pub const MAX_ERROR_RATE: f64 = 0.5;
+
+    /// The plan of a filter that holds `capacity` keys before it grows.
+    pub fn new(capacity: u64, error_rate: f64) -> Result<Self, Error> {
+        Self::checked(capacity, error_rate, false)
+    }
+
+    /// The plan of a filter that never grows. It is a little smaller, as it saves no rate for later.
+    pub fn fixed(capacity: u64, error_rate: f64) -> Result<Self, Error> {
+        Self::checked(capacity, error_rate, true)
+    }
+
+    /// The plan with the largest capacity that fits in `bytes`.
+    pub fn for_memory_and_rate(bytes: u64, error_rate: f64) -> Result<Self, Error> {
+        Self::new(1, error_rate)?.within(bytes)?;
+        let plan = |capacity| Self::new(capacity, error_rate)?.within(bytes);
+        plan(model::first_passing(2, Self::MAX_CAPACITY + 1, |keys| plan(keys).is_err()) - 1)
+    }
+
+    /// The plan with the lowest error rate, to three digits, that fits in `bytes`.
+    pub fn for_memory_and_capacity(bytes: u64, capacity: u64) -> Result<Self, Error> {
+        Self::new(capacity, Self::MAX_ERROR_RATE)?.within(bytes)?;
+        // Step 0 is 1.00e-12, step 1 is 1.01e-12, step 900 is 1.00e-11, and the last is 0.5.
+        let rate =
+            |step: u64| (100 + step % 900) as f64 / 10_u64.pow(14 - step as u32 / 900) as f64;
+        let plan = |step| Self::new(capacity, rate(step))?.within(bytes);
+        plan(model::first_passing(0, 11 * 900 + 400, |step| plan(step).is_ok()))
+    }
+
+    pub(crate) fn checked(capacity: u64, error_rate: f64, fixed: bool) -> Result<Self, Error> {
+        if !(1..=Self::MAX_CAPACITY).contains(&capacity) {
+            return Err(Error::InvalidCapacity(capacity));
+        }
+        if !(Self::MIN_ERROR_RATE..=Self::MAX_ERROR_RATE).contains(&error_rate) {
+            return Err(Error::InvalidErrorRate(error_rate));
+        }
+        Self::sharing(capacity, error_rate, fixed)
+    }
+
+    /// As `checked`, for a rate that is a share of one that was checked.
+    pub(crate) fn sharing(capacity: u64, error_rate: f64, fixed: bool) -> Result<Self, Error> {
+        // A small first layer's bits cost nothing, so it leaves more of the rate to later layers.
+        let share = if fixed { 1.0 } else { 0.9 * (capacity as f64 / 1e4).clamp(0.25, 1.0) };
+        let first = Shape::new(capacity, error_rate * share)
+            .ok_or(Error::RateBeyondHash { keys: capacity, error_rate })?;
+        Ok(Self { error_rate, fixed, first })
+    }
+
+    /// The layer to add after layers that hold `capacity` keys and have used `spent` of the rate.
+    pub(crate) fn next_layer(&self, capacity: u64, spent: f64) -> Result<Shape, Error> {
+        if self.fixed {
+            return Err(Error::Full { capacity });
+        }
+        // Every layer slows look-ups, so small filters grow fourfold. Large ones double.
+        let added = if capacity < 1 << 20 { 3 * capacity } else { capacity };
+        let collisions = model::collision_rate(added as f64 * 1.01);
+        let spare = self.error_rate - spent - collisions;
+        (spare > 0.0)
+            .then(|| Shape::new(added, collisions + spare / 5.0))
+            .flatten()
+            .ok_or(Error::RateBeyondHash { keys: capacity + added, error_rate: self.error_rate })
+    }
+
+    fn within(self, bytes: u64) -> Result<Self, Error> {
+        let needed = self.bytes();
+        if needed <= bytes { Ok(self) } else { Err(Error::MemoryTooSmall { bytes, needed }) }
+    }
+
+    /// Fails if this machine or container has too little memory left for the filter.
+    pub fn check_memory(&self) -> Result<(), Error> {
+        memory::check_available(self.bytes())
+    }
+
+    /// How many keys the filter holds before it grows or, if fixed, is full.
+    pub fn capacity(&self) -> u64 {
+        self.first.capacity
+    }
+
+    /// The highest share of absent keys that the filter reports as present.
+    pub fn error_rate(&self) -> f64 {
+        self.error_rate
+    }
+
+    /// Whether the filter refuses keys past its capacity instead of growing.
+    pub fn is_fixed(&self) -> bool {
+        self.fixed
+    }
+
+    /// The size of its bits, before any growth.
+    pub fn bytes(&self) -> u64 {
+        self.first.bytes()
+    }
+
+    /// How many bits a key sets.
+    pub fn hashes(&self) -> u32 {
+        self.first.hashes()
+    }
+
+    /// How many cache lines a key touches.
+    pub fn lines_per_key(&self) -> u32 {
+        self.first.probes
+    }
+
+    /// The size of the classic filter for this capacity and rate: −n ln p / (ln 2)².
+    pub fn textbook_bits(&self) -> u64 {
+        model::textbook_bits(self.capacity() as f64, self.error_rate).ceil() as u64
+    }
+
+    /// How many hashes the classic filter uses: −log₂ p, rounded.
+    pub fn textbook_hashes(&self) -> u32 {
+        model::textbook_hashes(self.error_rate).round() as u32
+    }
+
+    /// The rate that these bits would have with `keys` keys forced into them and no growth.
+    pub fn error_rate_at(&self, keys: u64) -> f64 {
+        self.first.expected_rate(keys as f64)
+    }
+}

@@ -1,0 +1,218 @@
+//! A filter's layers, and the rules for adding one. Both public filters are built on this.
+
+use std::iter;
+
+use crate::kernel::{Kernel, Progress, Source};
+use crate::layer::{Census, Layer};
+use crate::model::Shape;
+use crate::sync::{AtomicU64, Relaxed};
+use crate::{Error, KeyHasher, Plan, Stats};
+
+/// Reading needs no care. The methods that write say whom the caller must keep out.
+pub(crate) struct Stack {
+    pub hasher: KeyHasher,
+    pub plan: Plan,
+    pub first: Layer,
+    /// How many new keys the last layer takes before `make_room` must look at it.
+    pub room: AtomicU64,
+}
+
+impl Stack {
+    pub fn new(plan: Plan, hasher: KeyHasher) -> Result<Self, Error> {
+        let room = AtomicU64::new(Census::empty(plan.first).room(0));
+        Ok(Self { hasher, plan, first: Layer::new(plan.first)?, room })
+    }
+
+    #[inline(always)]
+    pub fn kernel(&self) -> &'static Kernel {
+        self.hasher.kernel
+    }
+
+    #[inline(always)]
+    pub fn layers(&self) -> impl Iterator<Item = &Layer> {
+        iter::successors(Some(&self.first), |layer| layer.next())
+    }
+
+    #[inline(always)]
+    pub fn last(&self) -> &Layer {
+        self.layers().last().unwrap_or(&self.first)
+    }
+
+    pub fn push(&self, layer: Layer) {
+        self.last().next.get_or_init(|| Box::new(layer));
+    }
+
+    pub fn keys_added(&self) -> u64 {
+        self.layers().map(Layer::keys).sum()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.layers().map(|layer| layer.shape.bytes()).sum()
+    }
+
+    fn total_capacity(&self) -> u64 {
+        self.layers().map(|layer| layer.shape.capacity).sum()
+    }
+
+    fn next_shape(&self) -> Result<Shape, Error> {
+        let spent = self.layers().map(|layer| layer.shape.budget).sum();
+        self.plan.next_layer(self.total_capacity(), spent)
+    }
+
+    pub fn contains_many(&self, source: Source<'_>, found: &mut [bool]) {
+        assert_eq!(source.len(), found.len(), "there must be one answer for each key");
+        self.kernel().contains_many(self, source, found);
+    }
+
+    /// Inserts every key and returns how many were new. The caller keeps all other writers out.
+    pub fn insert_many(&self, source: Source<'_>, new: Option<&mut [bool]>) -> Result<u64, Error> {
+        let mut new = checked_flags(source, new);
+        let mut total = Progress::default();
+        loop {
+            let room = self.room.load(Relaxed);
+            let flags = new.as_deref_mut().map(|new| &mut new[total.done..]);
+            let step = self.kernel().insert_many(self, source.skip(total.done), room, flags);
+            self.count_alone(self.last(), step.added);
+            total += step;
+            if total.done == source.len() {
+                return Ok(total.added);
+            }
+            self.make_room()?;
+        }
+    }
+
+    /// Counts new keys without the cost of atomic additions. The caller keeps all other writers out.
+    #[inline(always)]
+    pub fn count_alone(&self, last: &Layer, added: u64) {
+        self.room.store(self.room.load(Relaxed) - added, Relaxed);
+        last.keys.store(last.keys() + added, Relaxed);
+    }
+
+    /// Finds room for a new key, in the last layer or a new one. The caller keeps all other writers out.
+    #[cold]
+    pub fn make_room(&self) -> Result<(), Error> {
+        if self.room.load(Relaxed) > 0 {
+            return Ok(());
+        }
+        let last = self.last();
+        let mut room = last.room(self.kernel());
+        if room == 0 {
+            let shape = self.next_shape()?;
+            self.push(Layer::new(shape)?);
+            room = Census::empty(shape).room(0);
+        }
+        self.room.store(room, Relaxed);
+        Ok(())
+    }
+
+    /// A copy of the bits as they are while it runs.
+    pub fn try_clone(&self) -> Result<Self, Error> {
+        let room = AtomicU64::new(0);
+        let copy =
+            Self { hasher: self.hasher.clone(), plan: self.plan, first: self.first.copy()?, room };
+        for layer in self.layers().skip(1) {
+            copy.push(layer.copy()?);
+        }
+        Ok(copy)
+    }
+
+    /// Adds the keys of `other`, or fails and changes nothing.
+    pub fn union(&mut self, other: &Self) -> Result<(), Error> {
+        self.check_alike(other)?;
+        let pairs = || self.layers().zip(other.layers());
+        let merged: Vec<_> =
+            pairs().map(|(ours, theirs)| ours.census(Some(theirs), self.kernel())).collect();
+        let unpaired = || self.layers().skip(merged.len()).chain(other.layers().skip(merged.len()));
+
+        // A layer may go over its share by taking from layers that do not exist yet.
+        let budgets: Vec<_> = (pairs().zip(&merged))
+            .map(|((ours, theirs), both)| {
+                ours.shape.budget.max(theirs.shape.budget).max(both.rate())
+            })
+            .collect();
+        let spent: f64 = unpaired().map(|layer| layer.shape.budget).chain(budgets.clone()).sum();
+        let error_rate = self.plan.error_rate;
+        if spent > error_rate {
+            return Err(Error::UnionTooFull { merged: spent.min(1.0), error_rate });
+        }
+        let extra: Vec<_> =
+            other.layers().skip(merged.len()).map(Layer::copy).collect::<Result<_, _>>()?;
+
+        let mut next = Some(&mut self.first);
+        for ((theirs, both), budget) in other.layers().zip(merged).zip(budgets) {
+            let Some(ours) = next else { break };
+            ours.absorb(theirs);
+            let (most, sum) = (ours.keys().max(theirs.keys()), ours.keys() + theirs.keys());
+            ours.keys.store(both.fewest_keys().clamp(most, sum), Relaxed);
+            ours.shape.budget = budget;
+            next = ours.next.get_mut().map(Box::as_mut);
+        }
+        extra.into_iter().for_each(|layer| self.push(layer));
+        self.room.store(0, Relaxed);
+        Ok(())
+    }
+
+    fn check_alike(&self, other: &Self) -> Result<(), Error> {
+        fn same<T: PartialEq + ToString>(
+            what: &'static str,
+            ours: T,
+            theirs: T,
+        ) -> Result<(), Error> {
+            if ours == theirs {
+                return Ok(());
+            }
+            Err(Error::Mismatch { what, ours: ours.to_string(), theirs: theirs.to_string() })
+        }
+        let growth = |plan: Plan| if plan.fixed { "fixed" } else { "growing" };
+        same("seed", self.hasher.seed(), other.hasher.seed())?;
+        same("capacity", self.plan.capacity(), other.plan.capacity())?;
+        same("error rate", self.plan.error_rate, other.plan.error_rate)?;
+        same("kind", growth(self.plan), growth(other.plan))?;
+        self.layers().zip(other.layers()).try_for_each(|(ours, theirs)| {
+            same("size in bytes", ours.shape.bytes(), theirs.shape.bytes())?;
+            same("number of hashes", ours.shape.hashes(), theirs.shape.hashes())
+        })
+    }
+
+    pub fn stats(&self) -> Stats {
+        let (mut layers, mut bytes, mut ones, mut keys, mut rate, mut room) =
+            (0, 0, 0, 0.0, 0.0, 0);
+        for layer in self.layers() {
+            let census = layer.census(None, self.kernel());
+            layers += 1;
+            bytes += layer.shape.bytes();
+            ones += census.ones;
+            // A key that an earlier layer passed by mistake never reached this one.
+            keys += census.keys() / (1.0_f64 - rate).max(0.5);
+            rate += (1.0 - rate) * census.rate();
+            room = census.room(layer.keys());
+        }
+        Stats {
+            capacity: self.plan.capacity(),
+            total_capacity: self.total_capacity(),
+            error_rate: self.plan.error_rate,
+            bytes,
+            hashes: self.plan.hashes(),
+            layers,
+            keys_added: self.keys_added(),
+            estimated_keys: keys.round() as u64,
+            fill: ones as f64 / (bytes as f64 * 8.0),
+            estimated_error_rate: rate,
+            fixed: self.plan.fixed,
+            grown: layers > 1,
+            saturated: room == 0 && self.room.load(Relaxed) == 0 && self.next_shape().is_err(),
+        }
+    }
+}
+
+/// Clears the flags, so that after an error exactly the keys that went in as new are marked.
+pub(crate) fn checked_flags<'a>(
+    source: Source<'_>,
+    mut new: Option<&'a mut [bool]>,
+) -> Option<&'a mut [bool]> {
+    if let Some(new) = &mut new {
+        assert_eq!(source.len(), new.len(), "there must be one answer for each key");
+        new.fill(false);
+    }
+    new
+}
