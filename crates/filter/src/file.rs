@@ -78,7 +78,7 @@ fn read_whole(path: &Path, only_exact: bool) -> Result<(BloomFilter, String), Er
 }
 
 /// Writes a file beside `path`, syncs it, renames it to `path` and syncs the directory.
-pub(crate) fn replace(
+pub fn replace(
     path: &Path,
     write: impl FnOnce(&mut File) -> Result<(), Error>,
 ) -> Result<(), Error> {

@@ -35,6 +35,7 @@ mod stats;
 mod sync;
 
 pub use error::Error;
+pub use file::replace as replace_file;
 pub use filter::{BloomFilter, Builder};
 pub use format::{EXACT_RULE, FORMAT_VERSION, Header};
 pub use hash::KeyHasher;
