@@ -1,0 +1,150 @@
+//! Holds the live filter, and knows how fresh it is.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use arc_swap::{ArcSwapOption, Guard};
+use bloomgate_filter::SharedFilter;
+use tokio::sync::Notify;
+
+use crate::database::Database;
+use crate::mirror::{CatchUp, Mirror};
+use crate::stats::{Counters, State};
+use crate::{Error, Name, Result};
+
+const NEVER: u64 = 0;
+
+pub(crate) struct Follower {
+    pub name: Name,
+    pub database: Arc<dyn Database>,
+    pub counters: Counters,
+    /// Signalled when the live filter comes or goes.
+    pub changed: Notify,
+    /// Held through every poll and swap, so that a later one never knows less than an earlier one.
+    mirror: tokio::sync::Mutex<Option<Mirror>>,
+    /// The filter of `mirror`, for checks to read without that lock.
+    live: ArcSwapOption<SharedFilter>,
+    /// The commit mark, and the time since `born` in nanoseconds, from just before the last good poll.
+    polled_mark: AtomicU64,
+    polled_at: AtomicU64,
+    born: Instant,
+    trouble: Mutex<Trouble>,
+}
+
+#[derive(Default)]
+struct Trouble {
+    poll: Option<Error>,
+    load: Option<Error>,
+}
+
+impl Follower {
+    pub fn new(name: Name, database: Arc<dyn Database>) -> Self {
+        Self {
+            name,
+            database,
+            counters: Counters::default(),
+            changed: Notify::new(),
+            mirror: tokio::sync::Mutex::new(None),
+            live: ArcSwapOption::empty(),
+            polled_mark: AtomicU64::new(NEVER),
+            polled_at: AtomicU64::new(NEVER),
+            born: Instant::now(),
+            trouble: Mutex::default(),
+        }
+    }
+
+    /// The filter, if there is a whole one. To trust its "no", take it after [`Self::is_fresh`] or a poll.
+    pub fn filter(&self) -> Guard<Option<Arc<SharedFilter>>> {
+        self.live.load()
+    }
+
+    pub async fn mirror(&self) -> Option<Mirror> {
+        self.mirror.lock().await.clone()
+    }
+
+    /// Whether the filter holds every row committed until `max_staleness` ago.
+    pub fn is_fresh(&self, max_staleness: Duration) -> bool {
+        let mark = self.database.commit_mark();
+        if mark.is_some_and(|mark| mark.get() == self.polled_mark.load(Ordering::Acquire)) {
+            return true;
+        }
+        let polled_at = self.polled_at.load(Ordering::Acquire);
+        polled_at != NEVER
+            && self.born.elapsed().saturating_sub(Duration::from_nanos(polled_at)) < max_staleness
+    }
+
+    /// Brings the filter up to date, or drops it if that cannot be done.
+    pub async fn poll(&self) -> Result<()> {
+        let mut mirror = self.mirror.lock().await;
+        let (mark, started) = (self.database.commit_mark(), self.born.elapsed());
+        self.counters.polls.fetch_add(1, Ordering::Relaxed);
+        let outcome = match &mut *mirror {
+            Some(mirror) => mirror.catch_up(&*self.database).await,
+            None => self.database.rows().await.map(|_| CatchUp::Done),
+        };
+        match outcome {
+            Ok(CatchUp::Done) => {}
+            Ok(CatchUp::Lost(reason)) => self.drop_filter(&mut mirror, reason),
+            Err(error @ Error::Filter(_)) => self.drop_filter(&mut mirror, &error.to_string()),
+            Err(error) => {
+                self.polled_mark.store(NEVER, Ordering::Release);
+                if self.trouble().poll.replace(error.clone()).is_none() {
+                    tracing::error!("{}: the database is unreachable: {error}", self.name);
+                }
+                return Err(error);
+            }
+        }
+        self.polled_mark.store(mark.map_or(NEVER, u64::from), Ordering::Release);
+        self.polled_at.store(started.as_nanos() as u64, Ordering::Release);
+        if self.trouble().poll.take().is_some() {
+            tracing::info!("{}: the database answers again", self.name);
+        }
+        Ok(())
+    }
+
+    fn drop_filter(&self, mirror: &mut Option<Mirror>, reason: &str) {
+        tracing::warn!("{}: {reason}; the database answers until the filter is rebuilt", self.name);
+        self.live.store(None);
+        *mirror = None;
+        self.changed.notify_waiters();
+    }
+
+    /// Catches `new` up and makes it the live filter, unless the log has left it behind.
+    pub async fn swap_in(&self, mut new: Mirror) -> Result<CatchUp> {
+        // The long way is made up first, so that checks wait only for the last step.
+        if let lost @ CatchUp::Lost(_) = new.catch_up(&*self.database).await? {
+            return Ok(lost);
+        }
+        let mut mirror = self.mirror.lock().await;
+        let outcome = new.catch_up(&*self.database).await?;
+        if let CatchUp::Done = outcome {
+            self.live.store(Some(new.filter.clone()));
+            *mirror = Some(new);
+            self.trouble().load = None;
+            self.counters.restart_observation();
+            self.changed.notify_waiters();
+        }
+        Ok(outcome)
+    }
+
+    pub fn load_failed(&self, error: Error) {
+        tracing::error!("{}: cannot load the filter: {error}", self.name);
+        self.trouble().load = Some(error);
+        self.changed.notify_waiters();
+    }
+
+    pub fn state(&self) -> State {
+        let trouble = self.trouble();
+        match (&trouble.poll, &trouble.load) {
+            (Some(error), _) => State::Unreachable(error.to_string()),
+            _ if self.filter().is_some() => State::Ready,
+            (_, Some(error)) => State::Bypassed(error.to_string()),
+            _ => State::Loading,
+        }
+    }
+
+    fn trouble(&self) -> MutexGuard<'_, Trouble> {
+        self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,30 @@
+//! A Bloom filter kept true to a UNIQUE column.
+//!
+//! A [`Registry`] never calls an ID available that the index would refuse, given the rows that were
+//! committed when it was asked. It follows the table through a change log, which a [`Database`]
+//! provides; [`Sqlite`] is one.
+
+mod check;
+mod claim;
+pub mod database;
+mod error;
+mod follower;
+mod grouper;
+pub mod import;
+mod mirror;
+mod name;
+mod registry;
+mod snapshot;
+mod sqlite;
+mod stats;
+mod suggest;
+mod upkeep;
+
+pub use check::{CheckOptions, Verdict};
+pub use claim::{Claim, Release};
+pub use database::{Database, OwnedTable};
+pub use error::{Error, Result};
+pub use name::Name;
+pub use registry::{Registry, Settings};
+pub use sqlite::Sqlite;
+pub use stats::{State, Stats};

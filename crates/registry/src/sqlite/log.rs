@@ -1,0 +1,189 @@
+//! The change log of an owned registry.
+//!
+//! SQLite has one writer at a time, so the order of `seq` is the order of commits. A trigger writes
+//! a row for each key, as text. bloomgate writes one for each transaction, as a blob of keys, and
+//! moves `seq` on by as many. Every row carries a random stamp, so a cursor names one row of one
+//! history: after pruning, or in a restored or replaced database, that row is simply not there.
+
+use bloomgate_filter::KeyBuffer;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OptionalExtension, Row, params};
+
+use super::connection::SqlResult;
+use crate::database::{Changes, Cursor, Poll};
+use crate::upkeep::LOG_KEEPS;
+
+const POLL_LIMIT: i64 = 65_536;
+const PRUNE_EVERY: i64 = 65_536;
+
+pub(super) struct Log {
+    table: String,
+    select_end: String,
+    select_from: String,
+    insert: String,
+}
+
+/// A row of the log, without its keys.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    seq: i64,
+    stamp: i64,
+    /// The table's row count after this entry. Unknown once somebody has emptied the log.
+    pub rows: Option<i64>,
+}
+
+impl Entry {
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self { seq: row.get(0)?, stamp: row.get(1)?, rows: row.get(2)? })
+    }
+
+    pub fn row_count(&self) -> u64 {
+        self.rows.unwrap_or(0).max(0) as u64
+    }
+
+    pub fn cursor(&self, schema_version: i64) -> Cursor {
+        Cursor([self.seq, self.stamp, schema_version].map(i64::to_le_bytes).concat())
+    }
+}
+
+/// The changes of one transaction.
+#[derive(Default)]
+pub(super) struct Batch {
+    packed_keys: Vec<u8>,
+    added: i64,
+    removed: i64,
+}
+
+impl Batch {
+    pub fn add(&mut self, key: &[u8]) {
+        self.packed_keys.extend_from_slice(&(key.len() as u32).to_le_bytes());
+        self.packed_keys.extend_from_slice(key);
+        self.added += 1;
+    }
+
+    pub fn remove(&mut self) {
+        self.removed += 1;
+    }
+}
+
+fn unpack(mut packed_keys: &[u8], keys: &mut KeyBuffer) -> Option<()> {
+    while !packed_keys.is_empty() {
+        let (length, rest) = packed_keys.split_first_chunk()?;
+        let (key, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        keys.push(key);
+        packed_keys = rest;
+    }
+    Some(())
+}
+
+pub(super) fn schema_version(connection: &Connection) -> SqlResult<i64> {
+    Ok(connection.prepare_cached("PRAGMA schema_version")?.query_row([], |row| row.get(0))?)
+}
+
+impl Log {
+    pub fn new(name: String) -> Self {
+        let table = format!("\"{name}\"");
+        Self {
+            select_end: format!(
+                "SELECT seq, stamp, row_count FROM {table} ORDER BY seq DESC LIMIT 1"
+            ),
+            select_from: format!(
+                "SELECT seq, stamp, row_count, iif(seq > ?1, keys, NULL) FROM {table}
+                 WHERE seq >= ?1 ORDER BY seq"
+            ),
+            insert: format!("INSERT INTO {table} (seq, row_count, keys) VALUES (?1, ?2, ?3)"),
+            table,
+        }
+    }
+
+    /// Starts an empty log for the table `ids`, in place of any other.
+    pub fn create(&self, connection: &Connection, ids: &str) -> SqlResult<()> {
+        let table = &self.table;
+        Ok(connection.execute_batch(&format!(
+            "DROP TABLE IF EXISTS {table};
+             CREATE TABLE {table} (
+                 seq INTEGER PRIMARY KEY,
+                 stamp INTEGER NOT NULL DEFAULT (random()),
+                 row_count INTEGER,
+                 keys BLOB
+             );
+             INSERT INTO {table} (row_count) SELECT count(*) FROM \"{ids}\";"
+        ))?)
+    }
+
+    /// The statement with which a trigger logs one key, and the change in the row count.
+    pub fn append_sql(&self, key: &str, row_change: &str) -> String {
+        let table = &self.table;
+        format!(
+            "INSERT INTO {table} (row_count, keys) \
+             VALUES ((SELECT row_count FROM {table} ORDER BY seq DESC LIMIT 1) + {row_change}, {key})"
+        )
+    }
+
+    /// When a trigger prunes, so that the log stays bounded without bloomgate.
+    pub fn prune_event(&self) -> String {
+        format!("AFTER INSERT ON {} WHEN NEW.seq % {PRUNE_EVERY} = 0", self.table)
+    }
+
+    /// A large table takes long to load, so its log keeps more.
+    pub fn prune_sql(&self, seq: &str, rows: &str) -> String {
+        let table = &self.table;
+        format!("DELETE FROM {table} WHERE seq < {seq} - max({LOG_KEEPS}, ifnull({rows}, 0) / 8)")
+    }
+
+    pub fn end(&self, connection: &Connection) -> SqlResult<Option<Entry>> {
+        Ok(connection.prepare_cached(&self.select_end)?.query_row([], Entry::read).optional()?)
+    }
+
+    /// Logs `batch` in the caller's transaction.
+    pub fn append(&self, connection: &Connection, batch: &Batch) -> SqlResult<()> {
+        if batch.added + batch.removed == 0 {
+            return Ok(());
+        }
+        let (last_seq, rows) = self.end(connection)?.map_or((0, None), |end| (end.seq, end.rows));
+        let seq = last_seq + batch.added + batch.removed;
+        let rows = rows.map(|rows| rows + batch.added - batch.removed);
+        connection.prepare_cached(&self.insert)?.execute(params![seq, rows, batch.packed_keys])?;
+        if seq / PRUNE_EVERY > last_seq / PRUNE_EVERY {
+            connection.execute(&self.prune_sql("?1", "?2"), params![seq, rows])?;
+        }
+        Ok(())
+    }
+
+    /// Reads on from `cursor`, in the caller's transaction.
+    pub fn poll(&self, connection: &Connection, cursor: &Cursor) -> SqlResult<Poll> {
+        let schema_version = schema_version(connection)?;
+        let ([seq, _, version], []) = cursor.0.as_chunks() else {
+            return Ok(Poll::Lost("the saved filter follows another kind of database"));
+        };
+        if i64::from_le_bytes(*version) != schema_version {
+            return Ok(Poll::Lost("the database's schema has changed"));
+        }
+        let mut statement = connection.prepare_cached(&self.select_from)?;
+        let mut rows = statement.query([i64::from_le_bytes(*seq)])?;
+        let first = rows.next()?.map(Entry::read).transpose()?;
+        let Some(first) = first.filter(|first| first.cursor(schema_version) == *cursor) else {
+            return Ok(Poll::Lost("the change log does not reach back to the filter"));
+        };
+
+        let (mut added, mut last, mut is_last) = (KeyBuffer::new(), first, true);
+        while let Some(row) = rows.next()? {
+            last = Entry::read(row)?;
+            let unpacked = match row.get_ref(3)? {
+                ValueRef::Null => Some(()),
+                ValueRef::Blob(packed_keys) => unpack(packed_keys, &mut added),
+                key => key.as_bytes().ok().map(|key| added.push(key)),
+            };
+            if unpacked.is_none() {
+                return Ok(Poll::Lost("the change log is damaged"));
+            }
+            if last.seq - first.seq >= POLL_LIMIT {
+                is_last = false;
+                break;
+            }
+        }
+        let growth = last.rows.zip(first.rows).map_or(0, |(now, before)| now - before);
+        let removed = (added.len() as i64 - growth).max(0) as u64;
+        Ok(Poll::Changes(Changes { added, removed, cursor: last.cursor(schema_version), is_last }))
+    }
+}

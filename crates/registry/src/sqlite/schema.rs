@@ -1,0 +1,184 @@
+//! The tables and triggers of an owned registry. `docs/registries.md` describes them for users.
+
+use bloomgate_keys::Rule;
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+
+use super::connection::{Failure, SqlResult};
+use super::log::Log;
+use crate::Name;
+
+const FORMAT: i64 = 1;
+
+pub(super) struct Schema {
+    name: Name,
+    rule: Rule,
+    /// The table of IDs, unquoted. A [`Name`] needs no escaping inside quotes.
+    pub ids: String,
+    pub log: Log,
+}
+
+impl Schema {
+    pub fn new(name: &Name, rule: Rule) -> Self {
+        let log = Log::new(format!("bloomgate_log_{name}"));
+        Self { name: name.clone(), rule, ids: format!("bloomgate_ids_{name}"), log }
+    }
+
+    /// Creates the registry unless it is there, and says whether it did. Opening one that is there
+    /// writes nothing, so it works on a full disk and beside a long transaction.
+    pub fn create(&self, connection: &mut Connection) -> SqlResult<bool> {
+        if self.is_recorded(connection)? {
+            return Ok(false);
+        }
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        if self.is_recorded(&transaction)? {
+            return Ok(false);
+        }
+        let Self { name, rule, ids, .. } = self;
+        transaction.execute_batch(&format!(
+            "CREATE TABLE IF NOT EXISTS bloomgate_registries (
+                 name TEXT PRIMARY KEY NOT NULL,
+                 rule TEXT NOT NULL,
+                 format INTEGER NOT NULL
+             ) WITHOUT ROWID;
+             INSERT INTO bloomgate_registries VALUES ('{name}', '{rule}', {FORMAT});
+             CREATE TABLE \"{ids}\" (
+                 key TEXT PRIMARY KEY NOT NULL,
+                 spelling TEXT,
+                 owner TEXT,
+                 claimed_at INTEGER DEFAULT (strftime('%s', 'now'))
+             ) WITHOUT ROWID;"
+        ))?;
+        self.install_logging(&transaction)?;
+        transaction.commit()?;
+        Ok(true)
+    }
+
+    /// Whether the registry exists. One that this release must not touch is an error.
+    fn is_recorded(&self, connection: &Connection) -> SqlResult<bool> {
+        if !connection.table_exists(None, "bloomgate_registries")? {
+            return Ok(false);
+        }
+        let Self { name, rule, .. } = self;
+        let recorded: Option<(String, i64)> = connection
+            .query_row(
+                "SELECT rule, format FROM bloomgate_registries WHERE name = ?1",
+                [name.as_str()],
+                |row| Ok((row.get(0)?, row.get(1)?)),
+            )
+            .optional()?;
+        match recorded {
+            None => Ok(false),
+            Some((_, format)) if format != FORMAT => Err(Failure::Setup(format!(
+                "registry {name} has format {format}, and this release reads format {FORMAT}; \
+                 upgrade bloomgate"
+            ))),
+            Some((stored, _)) if stored != rule.name() => Err(Failure::Setup(format!(
+                "registry {name} was created with the rule \"{stored}\", but the configuration names \
+                 \"{rule}\"; set rule = \"{stored}\", or import the IDs into a new registry"
+            ))),
+            Some(_) => self.require_unique_key(connection).map(|()| true),
+        }
+    }
+
+    /// The filter compares bytes, so the index that has the last word must do the same.
+    fn require_unique_key(&self, connection: &Connection) -> SqlResult<()> {
+        let ids = &self.ids;
+        if !connection.table_exists(None, ids.as_str())? {
+            return Err(Failure::Setup(format!(
+                "the table {ids} is missing; restore it from a backup"
+            )));
+        }
+        let is_bytewise: Option<bool> = connection.query_row(
+            "SELECT min(upper(c.coll) = 'BINARY' AND NOT i.partial)
+             FROM pragma_index_list(?1) i, pragma_index_xinfo(i.name) c
+             WHERE i.\"unique\" AND c.key AND c.name = 'key'
+               AND (SELECT count(*) FROM pragma_index_info(i.name)) = 1",
+            [ids],
+            |row| row.get(0),
+        )?;
+        if is_bytewise != Some(true) {
+            return Err(Failure::Setup(format!(
+                "the column {ids}.key must have a UNIQUE index, with the BINARY collation and no other"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Whether every change to the table reaches the log.
+    pub fn is_logging(&self, connection: &Connection) -> SqlResult<bool> {
+        if !self.is_recorded(connection)? {
+            return Err(Failure::Setup(format!(
+                "registry {} is no longer in this file",
+                self.name
+            )));
+        }
+        let mut stored =
+            connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?1 AND sql = ?2")?;
+        for trigger in self.triggers() {
+            if !stored.exists(trigger)? {
+                return Ok(false);
+            }
+        }
+        Ok(self.log.end(connection)?.is_some_and(|end| end.rows.is_some()))
+    }
+
+    /// Makes a new log and its triggers, in the caller's transaction.
+    pub fn install_logging(&self, connection: &Connection) -> SqlResult<()> {
+        self.log.create(connection, &self.ids)?;
+        for (name, sql) in self.triggers() {
+            connection.execute_batch(&format!("DROP TRIGGER IF EXISTS \"{name}\"; {sql}"))?;
+        }
+        Ok(())
+    }
+
+    /// The name and text of each trigger.
+    fn triggers(&self) -> [(String, String); 4] {
+        let Self { name, rule, ids, log } = self;
+        let trigger = |kind: &str, event: String, body: String| {
+            let trigger = format!("bloomgate_{kind}_{name}");
+            let sql = format!("CREATE TRIGGER \"{trigger}\" {event} BEGIN {body}; END");
+            (trigger, sql)
+        };
+        let guard = format!(
+            "SELECT RAISE(ABORT, 'key is not in the form that the {rule} rule gives it; \
+             bloomgate import applies the rule for you') WHERE {}",
+            not_a_key(*rule)
+        );
+        // Logging before the insert lets the count ignore what OR IGNORE and OR REPLACE find there.
+        let is_new = format!("(NOT EXISTS (SELECT 1 FROM \"{ids}\" WHERE key = NEW.key))");
+        [
+            trigger(
+                "insert",
+                format!("BEFORE INSERT ON \"{ids}\""),
+                format!("{guard}; {}", log.append_sql("NEW.key", &is_new)),
+            ),
+            trigger(
+                "update",
+                format!("AFTER UPDATE OF key ON \"{ids}\""),
+                format!("{guard}; {}", log.append_sql("NEW.key", "0")),
+            ),
+            trigger("delete", format!("AFTER DELETE ON \"{ids}\""), log.append_sql("NULL", "-1")),
+            trigger("prune", log.prune_event(), log.prune_sql("NEW.seq", "NEW.row_count")),
+        ]
+    }
+}
+
+/// True for the values that SQL alone can tell are no output of the rule. Stored as they are, no
+/// check would ever find them.
+fn not_a_key(rule: Rule) -> String {
+    const NOT_TEXT: &str = "typeof(NEW.key) <> 'text'";
+    const PADDED: &str = "NEW.key <> trim(NEW.key, char(9, 10, 13, 32, 160, 12288))";
+    const SPLIT_HANGUL: &str = "NEW.key GLOB '*[\u{1100}-\u{1112}][\u{1161}-\u{1175}]*'";
+    const UPPER_CASE: &str = "NEW.key <> lower(NEW.key)";
+    const FULL_WIDTH: &str = "NEW.key GLOB '*[\u{ff01}-\u{ff5e}]*'";
+    const NOT_DIGITS: &str = "NEW.key GLOB '*[^0-9]*'";
+    let tests: &[&str] = match rule {
+        Rule::Exact => &[NOT_TEXT],
+        Rule::Url => &[NOT_TEXT, PADDED],
+        Rule::Text => &[NOT_TEXT, PADDED, SPLIT_HANGUL],
+        Rule::Email => &[NOT_TEXT, PADDED, SPLIT_HANGUL, UPPER_CASE],
+        Rule::Username => &[NOT_TEXT, PADDED, SPLIT_HANGUL, UPPER_CASE, FULL_WIDTH],
+        Rule::Digits | Rule::KrBusinessNumber => &[NOT_TEXT, NOT_DIGITS],
+    };
+    tests.join(" OR ")
+}
