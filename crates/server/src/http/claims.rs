@@ -1,0 +1,74 @@
+//! `claim` and `release`.
+
+use std::borrow::Cow;
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use bloomgate_registry::{Claim, Release};
+use serde::{Deserialize, Serialize};
+
+use super::Named;
+use super::body::{JsonBody, limit_length};
+use super::problem::Problem;
+
+/// Unknown fields are refused: a misspelt `owner` would make a claim that anyone can release.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Request<'a> {
+    #[serde(borrow)]
+    id: Cow<'a, str>,
+    owner: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    id: &'a str,
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+impl<'a> Request<'a> {
+    fn parse(body: &'a JsonBody) -> Result<Self, Problem> {
+        let request: Self = body.parse(r#"{"id": "alice", "owner": "user-17"}"#)?;
+        limit_length("an ID", &request.id)?;
+        match request.owner.as_deref() {
+            // Everyone who sent an unset variable would be one owner, and each be told "claimed".
+            Some("") => {
+                return Err(Problem::bad_request("owner is empty; leave it out if there is none"));
+            }
+            Some(owner) => limit_length("an owner", owner)?,
+            None => {}
+        }
+        Ok(request)
+    }
+
+    fn answer(&self, code: StatusCode, status: &'static str, reason: Option<String>) -> Response {
+        (code, Json(Answer { id: &self.id, status, reason })).into_response()
+    }
+}
+
+pub(super) async fn claim(registry: Named, body: JsonBody) -> Result<Response, Problem> {
+    let request = Request::parse(&body)?;
+    Ok(match registry.claim(&request.id, request.owner.as_deref()).await? {
+        Claim::Won => request.answer(StatusCode::CREATED, "claimed", None),
+        Claim::Repeated => request.answer(StatusCode::OK, "claimed", None),
+        Claim::Taken => request.answer(StatusCode::CONFLICT, "taken", None),
+        Claim::Invalid(rejection) => {
+            request.answer(StatusCode::UNPROCESSABLE_ENTITY, "invalid", Some(rejection.to_string()))
+        }
+    })
+}
+
+pub(super) async fn release(registry: Named, body: JsonBody) -> Result<Response, Problem> {
+    let request = Request::parse(&body)?;
+    match registry.release(&request.id, request.owner.as_deref()).await? {
+        Release::Released => Ok(request.answer(StatusCode::OK, "released", None)),
+        Release::NotClaimed => Err(Problem::new(StatusCode::NOT_FOUND, "this ID is not claimed")),
+        Release::NotOwner => Err(Problem::new(
+            StatusCode::CONFLICT,
+            "this claim has an owner, and only that owner can release it",
+        )),
+    }
+}

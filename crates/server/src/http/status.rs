@@ -1,0 +1,109 @@
+//! Statistics and probes.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use bloomgate_registry::{self as registry, Registry};
+use serde::Serialize;
+
+use super::Named;
+use super::problem::Problem;
+use crate::Service;
+
+#[derive(Serialize)]
+pub(super) struct Registries {
+    registries: Vec<Description>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Description {
+    name: String,
+    rule: &'static str,
+    state: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    ids: Option<u64>,
+    checks: u64,
+    decided_by_filter: u64,
+    database_queries: u64,
+    polls: u64,
+    claims: u64,
+    releases: u64,
+    rebuilds: u64,
+    filter: Filter,
+}
+
+/// All zero while there is no filter.
+#[derive(Default, Serialize)]
+struct Filter {
+    bytes: u64,
+    capacity: u64,
+    layers: u64,
+    fill: f64,
+    estimated_error_rate: f64,
+    observed_error_rate: f64,
+}
+
+async fn description(registry: &Registry) -> Description {
+    let stats = registry.stats().await;
+    let (state, reason) = match stats.state {
+        registry::State::Loading => ("loading", None),
+        registry::State::Ready => ("ready", None),
+        registry::State::Bypassed(reason) => ("bypassed", Some(reason)),
+        registry::State::Unreachable(reason) => ("unreachable", Some(reason)),
+    };
+    Description {
+        name: registry.name().to_string(),
+        rule: registry.rule().name(),
+        state,
+        reason,
+        ids: stats.ids,
+        checks: stats.checks,
+        decided_by_filter: stats.decided_by_filter,
+        database_queries: stats.database_queries,
+        polls: stats.polls,
+        claims: stats.claims,
+        releases: stats.releases,
+        rebuilds: stats.rebuilds,
+        filter: stats.filter.map_or_else(Filter::default, |filter| Filter {
+            bytes: filter.bytes,
+            capacity: filter.capacity,
+            layers: filter.layers as u64,
+            fill: filter.fill,
+            estimated_error_rate: filter.estimated_error_rate,
+            observed_error_rate: stats.observed_error_rate,
+        }),
+    }
+}
+
+pub(super) async fn describe(registry: Named) -> Json<Description> {
+    Json(description(&registry).await)
+}
+
+pub(super) async fn list(State(service): State<Arc<Service>>) -> Json<Registries> {
+    let mut registries = Vec::new();
+    for registry in &service.registries {
+        registries.push(description(registry).await);
+    }
+    Json(Registries { registries })
+}
+
+pub(super) async fn healthz() -> &'static str {
+    "ok\n"
+}
+
+/// A registry that is still loading can answer, from its database.
+pub(super) async fn readyz(State(service): State<Arc<Service>>) -> Result<&'static str, Problem> {
+    let is_down =
+        |registry: &&Registry| matches!(registry.state(), registry::State::Unreachable(_));
+    match service.registries.iter().find(is_down) {
+        // No token is needed here, so the cause stays in the statistics.
+        Some(_) => Err(Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "a database is unreachable; see /v1/registries",
+        )),
+        None => Ok("ready\n"),
+    }
+}
