@@ -1,8 +1,11 @@
 //! The `bloomgate` command.
 
 mod commands;
+mod config;
 mod progress;
+mod rejects;
 mod rows;
+mod signals;
 
 use std::io;
 use std::process::ExitCode;
@@ -23,6 +26,9 @@ fn main() -> ExitCode {
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("bloomgate: {error:#}");
+            if let Some(bloomgate_files::Error::Row { .. }) = error.downcast_ref() {
+                eprintln!("To go on past such rows, add --skip-invalid.");
+            }
             ExitCode::from(2)
         }
     }

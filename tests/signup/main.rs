@@ -1,0 +1,10 @@
+//! The real binary, serving and importing in a scratch directory.
+#![cfg(unix)]
+
+mod access;
+mod api;
+mod bad_input;
+mod durability;
+mod import;
+mod settings;
+mod site;
