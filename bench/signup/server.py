@@ -1,0 +1,68 @@
+"""A running `bloomgate serve`, and load for it from wrk."""
+
+import http.client
+import json
+import random
+import re
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from bench import harness
+
+REGISTRY = "/v1/registries/usernames"
+CONNECTIONS = 64
+
+
+class Server:
+    def __init__(self, process: subprocess.Popen[str], address: str) -> None:
+        self.process = process
+        self.address = address
+        self.seconds_to_ready = 0.0
+
+    def request(self, path: str, body: object = None) -> bytes:
+        connection = http.client.HTTPConnection(self.address)
+        connection.request("POST" if body else "GET", path, json.dumps(body).encode() if body else None)
+        response = connection.getresponse()
+        if response.status != 200:
+            raise RuntimeError(f"{path}: {response.status} {response.read()!r}")
+        return response.read()
+
+    def stats(self) -> Any:
+        return json.loads(self.request(REGISTRY))
+
+    def peak_megabytes(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
+
+    def rate(self, load: str, seconds: int, ids: Path) -> float:
+        """Requests a second under one of the loads in load.lua. Every one of them must succeed."""
+        wrk = [harness.debian_program("wrk", "wrk"), "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s"]
+        script = ["-s", Path(__file__).with_name("load.lua"), f"http://{self.address}"]
+        command: harness.Command = [*wrk, *script, "--", load, str(random.getrandbits(31)), ids]  # type: ignore[list-item]
+        report = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        requests, failures, microseconds = map(int, report.splitlines()[-1].split())
+        # A random claim now and then meets an earlier one.
+        if failures > (requests // 10_000 if load == "claim" else 0):
+            raise RuntimeError(f"{failures} of {requests} requests failed:\n{report}")
+        return requests / microseconds * 1e6
+
+
+@contextmanager
+def running(binary: Path, folder: Path) -> Iterator[Server]:
+    started = time.perf_counter()
+    command: harness.Command = [binary, "serve", "--http", "127.0.0.1:0"]
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            addresses = (line.split("http://")[1] for line in process.stderr or () if "http://" in line)
+            server = Server(process, next(addresses).strip())
+            while server.stats()["state"] != "ready":
+                time.sleep(0.005)
+            server.seconds_to_ready = time.perf_counter() - started
+            yield server
+        finally:
+            process.terminate()
+            process.communicate()
