@@ -1,4 +1,4 @@
-//! The rules that say when two spellings are one key.
+//! The rules that say when two spellings are one key, and a filter paired with its rule.
 //!
 //! ```
 //! use bloomgate_keys::Rule;
@@ -15,6 +15,7 @@ mod digits;
 mod email;
 mod rejection;
 mod rule;
+mod ruled_filter;
 mod shortcut;
 mod unicode;
 mod url;
@@ -22,3 +23,4 @@ mod username;
 
 pub use rejection::Rejection;
 pub use rule::{Rule, UnknownRule};
+pub use ruled_filter::{Error, RuledFilter};
