@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bloomgate_filter::Keys;
+
 use crate::error::excerpt;
 use crate::scan::Source;
 use crate::{Cause, Error};
@@ -173,5 +175,25 @@ impl Batch {
         rows.keys.truncate(rows.keyed.len());
         rows.rejected.clear();
         Some(error)
+    }
+}
+
+impl Keys for Batch {
+    #[inline]
+    fn key_count(&self) -> usize {
+        self.len()
+    }
+
+    #[inline]
+    fn key(&self, index: usize) -> &[u8] {
+        self.key(index)
+    }
+
+    #[inline]
+    fn gather<'a>(&'a self, start: usize, keys: &mut [&'a [u8]]) {
+        let bytes = &self.bytes[..];
+        for (span, key) in self.rows.keys[start..].iter().zip(keys) {
+            *key = &bytes[span.range()];
+        }
     }
 }

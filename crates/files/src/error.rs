@@ -20,7 +20,11 @@ pub enum Error {
     /// An input as a whole does not fit the plan, or the inputs before it.
     #[error("{file}: {problem}")]
     Input { file: String, problem: String },
-    /// A row is invalid. `unit` is `line`, or `row` for Parquet; `spelling` is shortened for display.
+    /// An input cannot be read from this line on, even with `skip_invalid`.
+    #[error("{file}, line {line}: {cause}")]
+    Line { file: String, line: u64, cause: Cause },
+    /// A row is invalid, and `skip_invalid` would pass over it.
+    /// `unit` is `line`, or `row` for Parquet; `spelling` is shortened for display.
     #[error("{file}, {unit} {line}: {}{cause}", quoted(spelling))]
     Row { file: String, unit: &'static str, line: u64, spelling: String, cause: Cause },
     /// The output could not be written.
@@ -95,9 +99,7 @@ impl Fault {
         match self {
             Self::Read(cause) => Error::Read { file, cause },
             Self::Input(problem) => Error::Input { file, problem },
-            Self::Line(line, cause) => {
-                Error::Row { file, unit: "line", line, spelling: String::new(), cause }
-            }
+            Self::Line(line, cause) => Error::Line { file, line, cause },
         }
     }
 }

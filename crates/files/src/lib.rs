@@ -25,11 +25,12 @@
 //! ```
 
 mod batch;
-mod bytes;
 mod columns;
 mod encoding;
 mod error;
+mod input;
 mod keying;
+mod parquet;
 mod pipeline;
 mod plan;
 mod relay;

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use bloomgate_keys::Rule;
 
-use crate::bytes::{Compression, is_stdin};
+use crate::input::{Compression, is_stdin};
 use crate::{Column, Encoding, Error};
 
 /// How an input is divided into rows and columns.

@@ -4,12 +4,12 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use crate::bytes::{Bytes, is_stdin};
 use crate::columns::{fold, list};
 use crate::error::Fault;
+use crate::input::{Input, is_stdin};
 use crate::pipeline::{Schedule, Sizes};
 use crate::relay::{OnDrop, lock};
-use crate::{Batch, Error, Format, Plan, text};
+use crate::{Batch, Error, Format, Plan, parquet, text};
 
 /// What a scan read.
 #[derive(Debug, Default)]
@@ -66,18 +66,21 @@ pub(crate) struct Source {
 /// What it takes to print rows as an input has them.
 pub(crate) enum Layout {
     Text(text::Layout),
+    Parquet(Arc<parquet::Table>),
 }
 
 impl Layout {
     pub(crate) fn unit(&self) -> &'static str {
         match self {
             Self::Text(_) => "line",
+            Self::Parquet(_) => "row",
         }
     }
 
     fn header(&self) -> Option<&[String]> {
         match self {
             Self::Text(text) => text.header.as_ref().map(|header| &header.names[..]),
+            Self::Parquet(table) => Some(&table.names),
         }
     }
 }
@@ -149,9 +152,10 @@ impl Plan {
         path: &Path,
         schedule: &Arc<Schedule>,
     ) -> Result<(Layout, Box<dyn Feed>), Fault> {
-        let bytes = Bytes::open(path)?;
+        let mut bytes = Input::open(path)?;
         match self.stated_format(path) {
-            Some(Format::Parquet) => Err(Fault::Input("this build does not read Parquet".into())),
+            Some(Format::Parquet) => parquet::open(self, bytes, schedule),
+            None if bytes.starts_with(parquet::START)? => parquet::open(self, bytes, schedule),
             format => text::open(self, format, bytes, schedule),
         }
     }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use crate::batch::Row;
 use crate::scan::{Layout, Source};
-use crate::{Batch, Error};
+use crate::{Batch, Error, parquet};
 
-/// A copy of some rows of a batch, for a [`RowWriter`].
+/// Some rows of a batch, for a [`RowWriter`].
 pub struct Selection {
     source: Arc<Source>,
     rows: usize,
     text: Vec<u8>,
+    /// For Parquet, the rows' places in their file. The scan has read only their keys.
+    indexes: Vec<u64>,
 }
 
 impl Selection {
@@ -56,13 +58,17 @@ impl Batch {
     }
 
     fn copy(&self, rows: &[Row]) -> Selection {
-        let mut text = Vec::with_capacity(rows.iter().map(|row| row.span.range().len()).sum());
-        for run in rows.chunk_by(|row, next| row.span.end == next.span.start) {
-            text.extend_from_slice(
-                &self.bytes[run[0].span.start as usize..run[run.len() - 1].span.end as usize],
-            );
+        let (mut text, mut indexes) = (Vec::new(), Vec::new());
+        if let Layout::Parquet(_) = self.source.layout {
+            indexes.extend(rows.iter().map(|row| self.first_line - 1 + u64::from(row.line)));
+        } else {
+            text.reserve(rows.iter().map(|row| row.span.range().len()).sum());
+            for run in rows.chunk_by(|row, next| row.span.end == next.span.start) {
+                let (start, end) = (run[0].span.start, run[run.len() - 1].span.end);
+                text.extend_from_slice(&self.bytes[start as usize..end as usize]);
+            }
         }
-        Selection { source: self.source.clone(), rows: rows.len(), text }
+        Selection { source: self.source.clone(), rows: rows.len(), text, indexes }
     }
 }
 
@@ -73,40 +79,53 @@ impl Batch {
 pub struct RowWriter<W> {
     output: W,
     first: Option<Arc<Source>>,
+    parquet: Option<parquet::Writer>,
 }
 
 impl<W: Write> RowWriter<W> {
     /// A writer that has printed nothing yet.
     pub fn new(output: W) -> Self {
-        Self { output, first: None }
+        Self { output, first: None, parquet: None }
     }
 
     /// Prints the rows, after the header if this is the first call.
     pub fn write(&mut self, selection: Selection) -> Result<(), Error> {
         let source = &selection.source;
-        let Layout::Text(layout) = &source.layout;
-        if layout.is_vacant {
+        if matches!(&source.layout, Layout::Text(layout) if layout.is_vacant) {
             return Ok(());
         }
         let is_first = self.first.is_none();
         let first = self.first.get_or_insert_with(|| source.clone());
-        let Layout::Text(first_layout) = &first.layout;
-        let refuse = |problem| Error::Input {
+        let refuse = |problem: &str| Error::Input {
             file: source.name.clone(),
             problem: format!("its rows cannot be printed with those of {}: {problem}", first.name),
         };
-        if is_first {
-            let preamble = layout.preamble();
-            self.output
-                .write_all(&layout.print(&preamble, layout).map_err(refuse)?)
-                .map_err(Error::Write)?;
+        match (&first.layout, &source.layout) {
+            (Layout::Text(first), Layout::Text(layout)) => {
+                let preamble = if is_first { first.preamble() } else { Vec::new() };
+                for (text, from) in [(&preamble, first), (&selection.text, layout)] {
+                    let printed = first.print(text, from).map_err(|problem| refuse(&problem))?;
+                    self.output.write_all(&printed).map_err(Error::Write)?;
+                }
+                self.output.flush().map_err(Error::Write)
+            }
+            (Layout::Parquet(first), Layout::Parquet(table)) if first.has_schema_of(table) => {
+                let writer = match &mut self.parquet {
+                    Some(writer) => writer,
+                    none => none.insert(parquet::Writer::like(table, &source.name)?),
+                };
+                writer.keep(table, &source.name, &selection.indexes, &mut self.output)
+            }
+            (Layout::Parquet(_), Layout::Parquet(_)) => Err(refuse("their columns' types differ")),
+            _ => Err(refuse("their formats differ")),
         }
-        let text = first_layout.print(&selection.text, layout).map_err(refuse)?;
-        self.output.write_all(&text).and_then(|()| self.output.flush()).map_err(Error::Write)
     }
 
     /// Completes the output and returns it. Parquet is not valid without this.
     pub fn finish(mut self) -> Result<W, Error> {
+        if let Some(parquet) = self.parquet {
+            parquet.finish(&mut self.output)?;
+        }
         self.output.flush().map_err(Error::Write)?;
         Ok(self.output)
     }

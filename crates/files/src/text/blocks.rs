@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use crate::bytes::{Bytes, read_exact_at, read_some};
+use crate::input::{Input, read_exact_at, read_some};
 use crate::pipeline::Schedule;
 use crate::relay::lock;
 
@@ -35,7 +35,7 @@ pub(super) struct Extent {
 }
 
 impl Blocks {
-    pub(super) fn offer(mut bytes: Bytes, schedule: &Arc<Schedule>) -> io::Result<Self> {
+    pub(super) fn offer(mut bytes: Input, schedule: &Arc<Schedule>) -> io::Result<Self> {
         let block_bytes = schedule.sizes.block_bytes;
         if let Some((file, range)) = bytes.stored.take() {
             let block_bytes = block_bytes as u64;
@@ -76,7 +76,7 @@ impl Blocks {
     }
 }
 
-fn stream(bytes: Bytes, ring: &[Mutex<Slot>], schedule: &Schedule) {
+fn stream(bytes: Input, ring: &[Mutex<Slot>], schedule: &Schedule) {
     let consumed = bytes.consumed.clone();
     let mut reader = bytes.into_reader();
     for block in (0..).take_while(|_| schedule.wait_for_room()) {

@@ -138,9 +138,9 @@ impl Search<'_> {
     /// The row whose cells to list when no row holds the names: the first of the shape that most rows have.
     fn likeliest_header(&self) -> Option<Reading> {
         let shape = |reading: &Reading| (reading.dialect.delimiter, reading.cells.len());
-        let best = |start| self.readings(start).min_by_key(Reading::rank);
-        let mut rows: Vec<_> = self.line_starts().filter_map(best).collect();
+        let mut rows: Vec<_> = self.line_starts().flat_map(|start| self.readings(start)).collect();
         let shapes: Vec<_> = rows.iter().map(shape).collect();
+        let lines = self.line_starts().count();
         let index = (0..rows.len()).min_by_key(|&index| {
             let row = &rows[index];
             let held = self
@@ -149,7 +149,8 @@ impl Search<'_> {
                 .iter()
                 .filter(|column| column.number().is_none() && row.holds(column));
             let alike = shapes.iter().filter(|&&other| other == shapes[index]).count();
-            Reverse((held.count(), alike, row.filled() > 1))
+            let is_table = row.filled() > 1 && 2 * alike > lines;
+            Reverse((held.count(), is_table.then_some(alike)))
         })?;
         Some(rows.swap_remove(index))
     }

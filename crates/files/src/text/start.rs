@@ -10,8 +10,8 @@ use super::feed::{Carry, TextFeed};
 use super::header::{self, Header, Search};
 use super::layout::{Kind, Layout};
 use super::{Syntax, count_lines, json};
-use crate::bytes::Bytes;
 use crate::error::Fault;
+use crate::input::Input;
 use crate::pipeline::Schedule;
 use crate::relay::Relay;
 use crate::scan::{self, Feed};
@@ -20,7 +20,7 @@ use crate::{Cause, Encoding, Format, MAX_KEY_BYTES, MAX_ROW_BYTES, Plan};
 pub(crate) fn open(
     plan: &Plan,
     format: Option<Format>,
-    bytes: Bytes,
+    bytes: Input,
     schedule: &Arc<Schedule>,
 ) -> Result<(scan::Layout, Box<dyn Feed>), Fault> {
     let (mut bytes, encoding, is_marked) = bytes.decode(plan.encoding)?;
@@ -80,7 +80,7 @@ pub(crate) fn open(
 }
 
 struct Start {
-    bytes: Bytes,
+    bytes: Input,
     line_ending: &'static [u8],
     encoding: Encoding,
 }
@@ -102,7 +102,7 @@ impl Start {
         let newline = self.line_ending[self.line_ending.len() - 1];
         let mut searched = 0;
         loop {
-            let Bytes { head, ended, .. } = &self.bytes;
+            let Input { head, ended, .. } = &self.bytes;
             let mut text =
                 head[..memchr::memrchr(newline, head).map_or(0, |last| last + 1)].to_vec();
             if *ended && text.len() < head.len() {
@@ -132,7 +132,7 @@ impl Start {
 }
 
 /// The first line's ending. A bare CR, as older Mac programs write, counts only where there is no LF.
-fn line_ending(bytes: &mut Bytes) -> Result<&'static [u8], Fault> {
+fn line_ending(bytes: &mut Input) -> Result<&'static [u8], Fault> {
     loop {
         if let Some(first) = memchr::memchr(b'\n', &bytes.head) {
             return Ok(ending_of(&bytes.head[..=first]));

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, ErrorKind, Read, Seek};
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -35,7 +35,7 @@ impl Compression {
 }
 
 /// An open input.
-pub(crate) struct Bytes {
+pub(crate) struct Input {
     /// What has been read ahead and not yet skipped.
     pub(crate) head: Vec<u8>,
     /// Whether `head` reaches the end.
@@ -47,7 +47,7 @@ pub(crate) struct Bytes {
     pub(crate) consumed: Arc<AtomicU64>,
 }
 
-impl Bytes {
+impl Input {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
         let file = Arc::new(if is_stdin(path) { stdin()? } else { File::open(path)? });
         let metadata = file.metadata()?;
@@ -155,14 +155,15 @@ pub(crate) fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::
     })
 }
 
-struct At<'a>(&'a File, u64);
+/// Reads on from a place in a file without using the file's own position.
+pub(crate) struct At<F>(pub(crate) F, pub(crate) u64);
 
-impl Read for At<'_> {
+impl<F: Deref<Target = File>> Read for At<F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         #[cfg(unix)]
-        let read = std::os::unix::fs::FileExt::read_at(self.0, buffer, self.1)?;
+        let read = std::os::unix::fs::FileExt::read_at(&*self.0, buffer, self.1)?;
         #[cfg(windows)]
-        let read = std::os::windows::fs::FileExt::seek_read(self.0, buffer, self.1)?;
+        let read = std::os::windows::fs::FileExt::seek_read(&*self.0, buffer, self.1)?;
         self.1 += read as u64;
         Ok(read)
     }

@@ -1,0 +1,154 @@
+//! Parquet. A scan decodes only the key's columns; the writer goes back for the rest of the chosen rows.
+
+mod read;
+mod spelling;
+mod write;
+
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use parquet::column::reader::{ColumnReader, get_column_reader};
+use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::serialized_reader::SerializedPageReader;
+pub(crate) use read::open;
+pub(crate) use write::Writer;
+
+use crate::error::Fault;
+use crate::input::{At, Input, read_exact_at};
+
+/// The magic number, and the first byte of a page header.
+pub(crate) const START: &[u8] = b"PAR1\x15";
+
+/// An open Parquet file.
+pub(crate) struct Table {
+    file: Arc<Stored>,
+    metadata: ParquetMetaData,
+    /// `outer.inner` for a field of a struct; a list or a map has one name for all that it holds.
+    pub(crate) names: Vec<String>,
+    /// For each stored column, the index of its name.
+    name_indexes: Vec<usize>,
+    /// The index of each row group's first row, and then the number of rows.
+    group_starts: Vec<u64>,
+}
+
+impl Table {
+    fn open(mut input: Input) -> Result<Self, Fault> {
+        // Parquet is read from its end, so a stream has to be stored first.
+        let file = match input.stored.take() {
+            Some((file, range)) if range.start == 0 => Stored { file, length: range.end },
+            _ => {
+                let mut file = tempfile::tempfile()?;
+                let length = io::copy(&mut input.into_reader(), &mut file)?;
+                Stored { file: Arc::new(file), length }
+            }
+        };
+        let metadata = guarded(|| ParquetMetaDataReader::new().parse_and_finish(&file))?;
+
+        let (mut names, mut name_indexes) = (Vec::new(), Vec::new());
+        for column in metadata.file_metadata().schema_descr().columns() {
+            let is_repeated = column.max_rep_level() > 0;
+            let name =
+                if is_repeated { column.path().parts()[0].clone() } else { column.path().string() };
+            if !is_repeated || names.last() != Some(&name) {
+                names.push(name);
+            }
+            name_indexes.push(names.len() - 1);
+        }
+        let mut group_starts = vec![0_u64];
+        for group in metadata.row_groups() {
+            let rows = u64::try_from(group.num_rows()).ok();
+            let end = rows.and_then(|rows| rows.checked_add(group_starts[group_starts.len() - 1]));
+            group_starts.push(end.ok_or_else(|| unreadable("a row group has an impossible size"))?);
+        }
+        Ok(Self { file: Arc::new(file), metadata, names, name_indexes, group_starts })
+    }
+
+    pub(crate) fn has_schema_of(&self, other: &Self) -> bool {
+        let [ours, theirs] =
+            [self, other].map(|table| table.metadata.file_metadata().schema().get_fields());
+        ours == theirs
+    }
+
+    fn rows_in(&self, group: usize) -> u64 {
+        self.group_starts[group + 1] - self.group_starts[group]
+    }
+
+    fn column_reader(&self, group: usize, column: usize) -> Result<ColumnReader> {
+        let chunk = self.metadata.row_group(group).column(column);
+        let pages = SerializedPageReader::new(
+            self.file.clone(),
+            chunk,
+            self.rows_in(group) as usize,
+            None,
+        )?;
+        Ok(get_column_reader(chunk.column_descr_ptr(), Box::new(pages)))
+    }
+}
+
+/// Runs `$body` with `$reader` as the typed reader inside a [`ColumnReader`].
+macro_rules! with_typed_reader {
+    ($untyped:expr, $reader:ident => $body:expr) => {
+        match $untyped {
+            ColumnReader::BoolColumnReader($reader) => $body,
+            ColumnReader::Int32ColumnReader($reader) => $body,
+            ColumnReader::Int64ColumnReader($reader) => $body,
+            ColumnReader::Int96ColumnReader($reader) => $body,
+            ColumnReader::FloatColumnReader($reader) => $body,
+            ColumnReader::DoubleColumnReader($reader) => $body,
+            ColumnReader::ByteArrayColumnReader($reader) => $body,
+            ColumnReader::FixedLenByteArrayColumnReader($reader) => $body,
+        }
+    };
+}
+use with_typed_reader;
+
+/// Runs a step of the parquet crate, which panics on some kinds of damage.
+fn guarded<T>(step: impl FnOnce() -> Result<T>) -> Result<T, Fault> {
+    match catch_unwind(AssertUnwindSafe(step)) {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(ParquetError::General(problem))) => Err(unreadable(problem)),
+        Ok(Err(error)) => Err(unreadable(error)),
+        Err(_) => Err(unreadable("it is damaged")),
+    }
+}
+
+fn unreadable(problem: impl std::fmt::Display) -> Fault {
+    Fault::Input(format!("cannot read it as Parquet: {problem}"))
+}
+
+fn short_column() -> ParquetError {
+    ParquetError::General("a column has fewer rows than its row group".into())
+}
+
+/// A file that several threads read at once, which the parquet crate's own reader for files does not allow.
+struct Stored {
+    file: Arc<File>,
+    length: u64,
+}
+
+impl Length for Stored {
+    fn len(&self) -> u64 {
+        self.length
+    }
+}
+
+impl ChunkReader for Stored {
+    type T = BufReader<At<Arc<File>>>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T> {
+        Ok(BufReader::with_capacity(1024, At(self.file.clone(), start)))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<bytes::Bytes> {
+        if length as u64 > self.length.saturating_sub(start) {
+            return Err(ParquetError::General("it points past its own end".into()));
+        }
+        let mut buffer = vec![0; length];
+        read_exact_at(&self.file, &mut buffer, start)?;
+        Ok(buffer.into())
+    }
+}
