@@ -38,8 +38,9 @@ impl Shape {
         let sized =
             |probes| Self { lines: lines_for(keys, probes, rate), probes, capacity, budget };
         let choices = (fewest..=(fewest + 2).min(MAX_PROBES)).map(sized);
-        // Another probe is another cache miss, so it has to save 1% of the memory.
-        choices.reduce(|best, next| if next.lines * 100 < best.lines * 99 { next } else { best })
+        // Another probe is another cache miss, which is not worth paying for a small saving.
+        let lean = |shape: Self| shape.bytes() as f64 * 8.0 <= 1.11 * textbook_bits(keys, rate);
+        choices.reduce(|best, next| if lean(best) || best.lines <= next.lines { best } else { next })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -90,7 +91,8 @@ pub(crate) fn first_passing(mut low: u64, mut high: u64, passes: impl Fn(u64) ->
 fn lines_for(keys: f64, probes: u32, target: f64) -> u64 {
     // The promise is about each filter, not the average one, so size for an unlucky filter. With few
     // lines the bad tail is longer than a bell curve's.
-    let holds = |lines| rate(lines, probes, keys, 4.5 + 8.0 / sqrt(lines as f64)) <= target;
+    let deviations = |lines: f64| 4.5 + 150.0 / (lines + 2.0);
+    let holds = |lines| rate(lines, probes, keys, deviations(lines as f64)) <= target;
     let mut low = (textbook_bits(keys, target) as u64 / (8 * LINE_BYTES)).max(1);
     let mut high = low;
     while !holds(high) {

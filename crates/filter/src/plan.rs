@@ -66,7 +66,7 @@ impl Plan {
     /// As `checked`, for a rate that is a share of one that was checked.
     pub(crate) fn sharing(capacity: u64, error_rate: f64, fixed: bool) -> Result<Self, Error> {
         // A small first layer's bits cost nothing, so it leaves more of the rate to later layers.
-        let share = if fixed { 1.0 } else { 0.9 * (capacity as f64 / 1e4).clamp(0.25, 1.0) };
+        let share = if fixed { 1.0 } else { 0.95 * (capacity as f64 / 1e4).clamp(0.25, 1.0) };
         let first = Shape::new(capacity, error_rate * share)
             .ok_or(Error::RateBeyondHash { keys: capacity, error_rate })?;
         Ok(Self { error_rate, fixed, first })

@@ -1,15 +1,22 @@
 //! The hot loops, written once over [`Simd`] and compiled for each instruction set.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod batch;
 mod hashing;
 mod portable;
 mod probing;
 mod source;
 
 use std::ops::AddAssign;
+use std::sync::LazyLock;
 
 pub(crate) use source::Source;
 
 use crate::KeyHasher;
+use crate::layer::Layer;
 use crate::memory::Line;
 use crate::stack::Stack;
 
@@ -106,27 +113,41 @@ loops! { $
     hashing::hash_many(hasher: &KeyHasher, source: Source<'_>, hashes: &mut [u64]);
     probing::contains(stack: &Stack, key: &[u8]) -> bool;
     probing::contains_hash(stack: &Stack, hash: u64) -> bool;
-    probing::contains_many(stack: &Stack, source: Source<'_>, found: &mut [bool]);
+    batch::contains_many(stack: &Stack, source: Source<'_>, found: &mut [bool]);
     /// Inserts and counts a key. There must be room, and no other writer.
     probing::insert(stack: &Stack, key: &[u8]) -> bool;
     /// Inserts without counting. There must be room, and no other writer in the key's region.
     probing::insert_hash(stack: &Stack, hash: u64) -> bool;
     /// Inserts without counting, and stops at the new key that `room` does not cover. There must
     /// be no other writer in the keys' regions.
-    probing::insert_many(stack: &Stack, source: Source<'_>, room: u64, new: Option<&mut [bool]>) -> Progress;
+    batch::insert_many(stack: &Stack, source: Source<'_>, room: u64, new: Option<&mut [bool]>) -> Progress;
+    /// As `insert_many`, with no regard for other layers.
+    batch::insert_into(hasher: &KeyHasher, layer: &Layer, source: Source<'_>, room: u64, new: Option<&mut [bool]>) -> Progress;
     /// Counts the bits of the union of two runs of lines.
     probing::tally(ours: &[Line], theirs: &[Line]) -> Tally;
 }
 
 /// Fastest first.
-static KERNELS: &[&Kernel] = &[&portable::KERNEL];
+static KERNELS: &[&Kernel] = &[
+    #[cfg(target_arch = "x86_64")]
+    &avx512::KERNEL,
+    #[cfg(target_arch = "x86_64")]
+    &avx2::KERNEL,
+    &portable::KERNEL,
+];
 
 impl Kernel {
     pub fn available() -> impl Iterator<Item = &'static Self> {
         KERNELS.iter().copied().filter(|kernel| (kernel.supported)())
     }
 
+    /// The fastest, unless `BLOOMGATE_KERNEL` names another that this CPU has.
     pub fn best() -> &'static Self {
-        Self::available().next().unwrap_or(&portable::KERNEL)
+        static BEST: LazyLock<&Kernel> = LazyLock::new(|| {
+            let wanted = std::env::var("BLOOMGATE_KERNEL").unwrap_or_default();
+            let named = Kernel::available().find(|kernel| kernel.name == wanted);
+            named.or(Kernel::available().next()).unwrap_or(&portable::KERNEL)
+        });
+        *BEST
     }
 }

@@ -1,13 +1,13 @@
-//! Looking keys up and inserting them.
+//! Looking up and inserting one key, and counting bits.
 
-use super::hashing::{hash, hash_many};
-use super::{Progress, Simd, Source, Tally};
+use super::hashing::hash;
+use super::{Simd, Tally};
 use crate::layer::{Grid, pattern};
 use crate::memory::Line;
 use crate::stack::Stack;
 
 #[inline(always)]
-fn test(simd: impl Simd, grid: Grid<'_>, hash: u64) -> bool {
+pub(super) fn test(simd: impl Simd, grid: Grid<'_>, hash: u64) -> bool {
     let mut probe = hash;
     for number in 1..grid.probes {
         if !simd.test(grid.line(probe), pattern(probe)) {
@@ -19,7 +19,7 @@ fn test(simd: impl Simd, grid: Grid<'_>, hash: u64) -> bool {
 }
 
 #[inline(always)]
-fn set(simd: impl Simd, grid: Grid<'_>, hash: u64) -> bool {
+pub(super) fn set(simd: impl Simd, grid: Grid<'_>, hash: u64) -> bool {
     let mut new = simd.set(grid.line(hash), pattern(hash));
     for number in 1..grid.probes {
         let probe = grid.later_probe(hash, number);
@@ -62,50 +62,6 @@ pub(super) fn insert_hash(simd: impl Simd, stack: &Stack, hash: u64) -> bool {
         layer = next;
     }
     set(simd, layer.grid(), hash)
-}
-
-#[inline(always)]
-pub(super) fn contains_many(
-    simd: impl Simd,
-    stack: &Stack,
-    source: Source<'_>,
-    found: &mut [bool],
-) {
-    let mut hashes = [0; 64];
-    for (start, found) in (0..).step_by(64).zip(found.chunks_mut(64)) {
-        hash_many(simd, &stack.hasher, source.skip(start), &mut hashes[..found.len()]);
-        for (found, &hash) in found.iter_mut().zip(&hashes) {
-            simd.prefetch(stack.first.grid().line(hash));
-            *found = contains_hash(simd, stack, hash);
-        }
-    }
-}
-
-#[inline(always)]
-pub(super) fn insert_many(
-    simd: impl Simd,
-    stack: &Stack,
-    source: Source<'_>,
-    room: u64,
-    mut new: Option<&mut [bool]>,
-) -> Progress {
-    let mut progress = Progress::default();
-    let mut hashes = [0; 64];
-    while progress.done < source.len() {
-        let hashes = &mut hashes[..(source.len() - progress.done).min(64)];
-        hash_many(simd, &stack.hasher, source.skip(progress.done), hashes);
-        for &hash in hashes.iter() {
-            if progress.added == room && !contains_hash(simd, stack, hash) {
-                return progress;
-            }
-            let added = insert_hash(simd, stack, hash);
-            if let Some(new) = &mut new {
-                new[progress.done] = added;
-            }
-            progress += Progress { done: 1, added: added.into() };
-        }
-    }
-    progress
 }
 
 #[inline(always)]

@@ -22,6 +22,16 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// The first `count`, or all if there are fewer.
+    #[inline]
+    pub fn take(self, count: usize) -> Self {
+        let count = count.min(self.len());
+        match self {
+            Self::Keys { keys, start, .. } => Self::Keys { keys, start, end: start + count },
+            Self::Hashes(hashes) => Self::Hashes(&hashes[..count]),
+        }
+    }
+
     /// All but the first `count`.
     #[inline]
     pub fn skip(self, count: usize) -> Self {

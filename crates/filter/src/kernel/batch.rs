@@ -1,0 +1,260 @@
+//! Looking up and inserting many keys, with their cache misses overlapped.
+
+use super::hashing::Groups;
+use super::{GROUP, Progress, Simd, Source, probing};
+use crate::KeyHasher;
+use crate::layer::{Grid, Layer, pattern};
+use crate::memory::Line;
+use crate::stack::Stack;
+
+/// How many groups lie between a line's prefetch and its use.
+const DEPTH: usize = 6;
+const RING: usize = (DEPTH + 1).next_power_of_two();
+/// How many keys go through a filter's layers together.
+const BLOCK: usize = 2048;
+
+/// A group of keys on their way from memory: their hashes and first probes.
+#[derive(Clone, Copy)]
+struct Flight<'a> {
+    hashes: [u64; GROUP],
+    patterns: [u64; GROUP],
+    lines: [&'a Line; GROUP],
+}
+
+/// Hashes each group, prefetches its first `probes` lines, and `DEPTH` groups later visits it with
+/// the index of its first key. Stops early when `visit` returns `false`.
+#[inline(always)]
+fn pipeline<'a>(
+    simd: impl Simd,
+    hasher: &KeyHasher,
+    source: Source<'_>,
+    grid: Grid<'a>,
+    probes: u32,
+    mut visit: impl FnMut(usize, &Flight<'a>) -> bool,
+) {
+    let mut groups = Groups::new(hasher, source);
+    let idle = Flight { hashes: [0; GROUP], patterns: [0; GROUP], lines: [grid.line(0); GROUP] };
+    let mut ring = [idle; RING];
+    let count = source.len().div_ceil(GROUP);
+    let depth = DEPTH.div_ceil(probes as usize).max(2);
+    for number in 0..count + depth {
+        if number < count {
+            let flight = &mut ring[number % RING];
+            flight.hashes = groups.get(simd, number);
+            for index in 0..GROUP {
+                flight.patterns[index] = pattern(flight.hashes[index]);
+            }
+            for index in 0..GROUP {
+                flight.lines[index] = grid.line(flight.hashes[index]);
+                simd.prefetch(flight.lines[index]);
+            }
+            for number in 1..probes {
+                for hash in flight.hashes {
+                    simd.prefetch(grid.line(grid.later_probe(hash, number)));
+                }
+            }
+        }
+        if number >= depth && !visit((number - depth) * GROUP, &ring[(number - depth) % RING]) {
+            return;
+        }
+    }
+}
+
+/// Copies as much of a group as fits from `start` on.
+#[inline(always)]
+fn put<T: Copy>(group: [T; GROUP], all: &mut [T], start: usize) {
+    let rest = &mut all[start..];
+    match rest.first_chunk_mut() {
+        Some(whole) => *whole = group,
+        None => rest.copy_from_slice(&group[..rest.len()]),
+    }
+}
+
+/// Sets `passed` to whether each key's first probe passes, and keeps the hashes if asked to.
+#[inline(always)]
+fn first_probes(
+    simd: impl Simd,
+    stack: &Stack,
+    source: Source<'_>,
+    passed: &mut [bool],
+    mut hashes: Option<&mut [u64]>,
+) {
+    pipeline(simd, &stack.hasher, source, stack.first.grid(), 1, #[inline(always)] |start, flight| {
+        let mut group = [false; GROUP];
+        for (index, passed) in group.iter_mut().enumerate() {
+            *passed = simd.test(flight.lines[index], flight.patterns[index]);
+        }
+        put(group, passed, start);
+        if let Some(hashes) = &mut hashes {
+            put(flight.hashes, hashes, start);
+        }
+        true
+    });
+}
+
+/// Takes a block of keys through several probes or layers, one probe at a time, so that a key
+/// costs no more cache misses than it takes to decide it.
+#[derive(Default)]
+struct Sieve {
+    hashes: Vec<u64>,
+    /// The indexes of the keys that are still in the running.
+    live: Vec<u32>,
+    probes: Vec<u64>,
+}
+
+impl Sieve {
+    /// Sets `found` to whether each key is in a layer before `end`, which is not the first.
+    #[inline(always)]
+    fn run(&mut self, simd: impl Simd, stack: &Stack, end: Option<&Layer>, source: Source<'_>, found: &mut [bool]) {
+        self.hashes.resize(found.len(), 0);
+        first_probes(simd, stack, source, found, Some(&mut self.hashes));
+        let before_end = |layer: &&Layer| end.is_none_or(|end| !std::ptr::eq(*layer, end));
+        for (position, layer) in stack.layers().take_while(before_end).enumerate() {
+            let (grid, first) = (layer.grid(), position == 0);
+            if first && grid.probes == 1 {
+                continue;
+            }
+            self.select(found, first);
+            if first {
+                found.fill(false);
+            }
+            for number in u32::from(first)..grid.probes {
+                self.keep_passing(simd, grid, number);
+            }
+            self.live.iter().for_each(|&index| found[index as usize] = true);
+        }
+    }
+
+    /// Makes live the keys whose flag is `wanted`.
+    #[inline(always)]
+    fn select(&mut self, flags: &[bool], wanted: bool) {
+        self.live.resize(flags.len(), 0);
+        let (live, mut kept) = (self.live.as_mut_slice(), 0);
+        for (index, &flag) in flags.iter().enumerate() {
+            live[kept] = index as u32;
+            kept += usize::from(flag == wanted);
+        }
+        self.live.truncate(kept);
+    }
+
+    /// Sets `probes` to probe `number` of each live key.
+    #[inline(always)]
+    fn aim(&mut self, grid: Grid<'_>, number: u32) {
+        self.probes.resize(self.live.len(), 0);
+        let hashes = self.hashes.as_slice();
+        for (probe, &index) in self.probes.iter_mut().zip(&self.live) {
+            *probe = hashes[index as usize];
+        }
+        if number > 0 {
+            for probe in &mut self.probes {
+                *probe = grid.later_probe(*probe, number);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn keep_passing(&mut self, simd: impl Simd, grid: Grid<'_>, number: u32) {
+        self.aim(grid, number);
+        let (live, probes, mut kept) = (self.live.as_mut_slice(), self.probes.as_slice(), 0);
+        for &probe in probes.iter().take(DEPTH * GROUP) {
+            simd.prefetch(grid.line(probe));
+        }
+        for (position, &probe) in probes.iter().enumerate() {
+            if let Some(&ahead) = probes.get(position + DEPTH * GROUP) {
+                simd.prefetch(grid.line(ahead));
+            }
+            live[kept] = live[position];
+            kept += usize::from(simd.test(grid.line(probe), pattern(probe)));
+        }
+        self.live.truncate(kept);
+    }
+}
+
+#[inline(always)]
+pub(super) fn contains_many(simd: impl Simd, stack: &Stack, source: Source<'_>, found: &mut [bool]) {
+    if stack.first.next().is_none() && stack.first.shape.probes == 1 {
+        return first_probes(simd, stack, source, found, None);
+    }
+    let mut sieve = Sieve::default();
+    for (start, found) in (0..).step_by(BLOCK).zip(found.chunks_mut(BLOCK)) {
+        sieve.run(simd, stack, None, source.skip(start).take(BLOCK), found);
+    }
+}
+
+#[inline(always)]
+pub(super) fn insert_many(
+    simd: impl Simd,
+    stack: &Stack,
+    source: Source<'_>,
+    room: u64,
+    mut new: Option<&mut [bool]>,
+) -> Progress {
+    let last = stack.last();
+    if std::ptr::eq(last, &stack.first) {
+        return stack.kernel().insert_into(&stack.hasher, last, source, room, new);
+    }
+    let (mut total, mut sieve) = (Progress::default(), Sieve::default());
+    let mut flags = vec![false; source.len().min(BLOCK)];
+    while total.done < source.len() {
+        let block = source.skip(total.done).take(BLOCK);
+        sieve.run(simd, stack, Some(last), block, &mut flags[..block.len()]);
+        sieve.select(&flags[..block.len()], false);
+        sieve.aim(last.grid(), 0);
+
+        let (absent, flags) = (Source::Hashes(&sieve.probes), &mut flags[..sieve.live.len()]);
+        let step = stack.kernel().insert_into(&stack.hasher, last, absent, room - total.added, Some(flags));
+        if let Some(new) = &mut new {
+            for (&index, &flag) in sieve.live.iter().zip(&flags[..step.done]) {
+                new[total.done + index as usize] = flag;
+            }
+        }
+        let refused = sieve.live.get(step.done).map(|&index| index as usize);
+        total += Progress { done: refused.unwrap_or(block.len()), added: step.added };
+        if refused.is_some() {
+            break;
+        }
+    }
+    total
+}
+
+#[inline(always)]
+pub(super) fn insert_into(
+    simd: impl Simd,
+    hasher: &KeyHasher,
+    layer: &Layer,
+    source: Source<'_>,
+    room: u64,
+    mut new: Option<&mut [bool]>,
+) -> Progress {
+    let (grid, length) = (layer.grid(), source.len());
+    let mut progress = Progress { done: length, added: 0 };
+    pipeline(simd, hasher, source, grid, grid.probes, #[inline(always)] |start, flight| {
+        let mut group = [false; GROUP];
+        if length - start >= GROUP && room - progress.added >= GROUP as u64 {
+            for (index, new) in group.iter_mut().enumerate() {
+                *new = simd.set(flight.lines[index], flight.patterns[index]);
+            }
+            for number in 1..grid.probes {
+                for (new, hash) in group.iter_mut().zip(flight.hashes) {
+                    let probe = grid.later_probe(hash, number);
+                    *new |= simd.set(grid.line(probe), pattern(probe));
+                }
+            }
+            progress.added += u64::from(u64::from_ne_bytes(group.map(u8::from)).count_ones());
+        } else {
+            for (index, &hash) in flight.hashes.iter().enumerate().take(length - start) {
+                if progress.added == room && !probing::test(simd, grid, hash) {
+                    progress.done = start + index;
+                    break;
+                }
+                group[index] = probing::set(simd, grid, hash);
+                progress.added += u64::from(group[index]);
+            }
+        }
+        if let Some(new) = &mut new {
+            put(group, new, start);
+        }
+        progress.done == length
+    });
+    progress
+}
