@@ -40,7 +40,8 @@ impl Shape {
         let choices = (fewest..=(fewest + 2).min(MAX_PROBES)).map(sized);
         // Another probe is another cache miss, which is not worth paying for a small saving.
         let lean = |shape: Self| shape.bytes() as f64 * 8.0 <= 1.11 * textbook_bits(keys, rate);
-        choices.reduce(|best, next| if lean(best) || best.lines <= next.lines { best } else { next })
+        choices
+            .reduce(|best, next| if lean(best) || best.lines <= next.lines { best } else { next })
     }
 
     pub fn bytes(&self) -> u64 {

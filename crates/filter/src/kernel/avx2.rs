@@ -69,7 +69,8 @@ fn masks(pattern: u64) -> [__m256i; 2] {
     let bits = _mm256_set1_epi64x((pattern & 0x3f3f_3f3f_3f3f_3f3f) as i64);
     // A shuffle's index with its top bit set gives zero, so this widens bytes to words.
     let widen = |first: i64| _mm256_set_epi64x(first - 253, first - 254, first - 255, first - 256);
-    let mask = |first| _mm256_sllv_epi64(_mm256_set1_epi64x(1), _mm256_shuffle_epi8(bits, widen(first)));
+    let mask =
+        |first| _mm256_sllv_epi64(_mm256_set1_epi64x(1), _mm256_shuffle_epi8(bits, widen(first)));
     [mask(0), mask(4)]
 }
 
@@ -90,7 +91,8 @@ fn covers(words: [__m256i; 2], masks: [__m256i; 2]) -> bool {
 unsafe fn terms<const OFFSET: usize>(hasher: &KeyHasher, key: *const u8, length: usize) -> __m256i {
     // SAFETY: the caller's promise, which also keeps the mask and the secret within their arrays.
     unsafe {
-        let keep = _mm256_loadu_si256(KEEP.as_ptr().cast::<u8>().add(BLOCK + OFFSET - length).cast());
+        let keep =
+            _mm256_loadu_si256(KEEP.as_ptr().cast::<u8>().add(BLOCK + OFFSET - length).cast());
         let words = _mm256_and_si256(load::<OFFSET>(key), keep);
         let pass = |start: usize| {
             let secret = _mm256_loadu_si256(hasher.secret.as_ptr().add(OFFSET / 8 + start).cast());
@@ -162,7 +164,8 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn total(self, sums: __m256i) -> u64 {
         unsafe {
-            let sums = _mm_add_epi64(_mm256_castsi256_si128(sums), _mm256_extracti128_si256::<1>(sums));
+            let sums =
+                _mm_add_epi64(_mm256_castsi256_si128(sums), _mm256_extracti128_si256::<1>(sums));
             _mm_cvtsi128_si64(_mm_add_epi64(sums, _mm_unpackhi_epi64(sums, sums))) as u64
         }
     }
@@ -192,7 +195,11 @@ impl Simd for Avx2 {
     fn set(self, line: &Line, pattern: u64) -> bool {
         unsafe {
             let (words, masks) = (load_line(line), masks(pattern));
-            store_line(line, _mm256_or_si256(words[0], masks[0]), _mm256_or_si256(words[1], masks[1]));
+            store_line(
+                line,
+                _mm256_or_si256(words[0], masks[0]),
+                _mm256_or_si256(words[1], masks[1]),
+            );
             !covers(words, masks)
         }
     }

@@ -79,17 +79,25 @@ fn first_probes(
     passed: &mut [bool],
     mut hashes: Option<&mut [u64]>,
 ) {
-    pipeline(simd, &stack.hasher, source, stack.first.grid(), 1, #[inline(always)] |start, flight| {
-        let mut group = [false; GROUP];
-        for (index, passed) in group.iter_mut().enumerate() {
-            *passed = simd.test(flight.lines[index], flight.patterns[index]);
-        }
-        put(group, passed, start);
-        if let Some(hashes) = &mut hashes {
-            put(flight.hashes, hashes, start);
-        }
-        true
-    });
+    pipeline(
+        simd,
+        &stack.hasher,
+        source,
+        stack.first.grid(),
+        1,
+        #[inline(always)]
+        |start, flight| {
+            let mut group = [false; GROUP];
+            for (index, passed) in group.iter_mut().enumerate() {
+                *passed = simd.test(flight.lines[index], flight.patterns[index]);
+            }
+            put(group, passed, start);
+            if let Some(hashes) = &mut hashes {
+                put(flight.hashes, hashes, start);
+            }
+            true
+        },
+    );
 }
 
 /// Takes a block of keys through several probes or layers, one probe at a time, so that a key
@@ -105,7 +113,14 @@ struct Sieve {
 impl Sieve {
     /// Sets `found` to whether each key is in a layer before `end`, which is not the first.
     #[inline(always)]
-    fn run(&mut self, simd: impl Simd, stack: &Stack, end: Option<&Layer>, source: Source<'_>, found: &mut [bool]) {
+    fn run(
+        &mut self,
+        simd: impl Simd,
+        stack: &Stack,
+        end: Option<&Layer>,
+        source: Source<'_>,
+        found: &mut [bool],
+    ) {
         self.hashes.resize(found.len(), 0);
         first_probes(simd, stack, source, found, Some(&mut self.hashes));
         let before_end = |layer: &&Layer| end.is_none_or(|end| !std::ptr::eq(*layer, end));
@@ -171,7 +186,12 @@ impl Sieve {
 }
 
 #[inline(always)]
-pub(super) fn contains_many(simd: impl Simd, stack: &Stack, source: Source<'_>, found: &mut [bool]) {
+pub(super) fn contains_many(
+    simd: impl Simd,
+    stack: &Stack,
+    source: Source<'_>,
+    found: &mut [bool],
+) {
     if stack.first.next().is_none() && stack.first.shape.probes == 1 {
         return first_probes(simd, stack, source, found, None);
     }
@@ -202,7 +222,13 @@ pub(super) fn insert_many(
         sieve.aim(last.grid(), 0);
 
         let (absent, flags) = (Source::Hashes(&sieve.probes), &mut flags[..sieve.live.len()]);
-        let step = stack.kernel().insert_into(&stack.hasher, last, absent, room - total.added, Some(flags));
+        let step = stack.kernel().insert_into(
+            &stack.hasher,
+            last,
+            absent,
+            room - total.added,
+            Some(flags),
+        );
         if let Some(new) = &mut new {
             for (&index, &flag) in sieve.live.iter().zip(&flags[..step.done]) {
                 new[total.done + index as usize] = flag;
@@ -228,33 +254,41 @@ pub(super) fn insert_into(
 ) -> Progress {
     let (grid, length) = (layer.grid(), source.len());
     let mut progress = Progress { done: length, added: 0 };
-    pipeline(simd, hasher, source, grid, grid.probes, #[inline(always)] |start, flight| {
-        let mut group = [false; GROUP];
-        if length - start >= GROUP && room - progress.added >= GROUP as u64 {
-            for (index, new) in group.iter_mut().enumerate() {
-                *new = simd.set(flight.lines[index], flight.patterns[index]);
-            }
-            for number in 1..grid.probes {
-                for (new, hash) in group.iter_mut().zip(flight.hashes) {
-                    let probe = grid.later_probe(hash, number);
-                    *new |= simd.set(grid.line(probe), pattern(probe));
+    pipeline(
+        simd,
+        hasher,
+        source,
+        grid,
+        grid.probes,
+        #[inline(always)]
+        |start, flight| {
+            let mut group = [false; GROUP];
+            if length - start >= GROUP && room - progress.added >= GROUP as u64 {
+                for (index, new) in group.iter_mut().enumerate() {
+                    *new = simd.set(flight.lines[index], flight.patterns[index]);
+                }
+                for number in 1..grid.probes {
+                    for (new, hash) in group.iter_mut().zip(flight.hashes) {
+                        let probe = grid.later_probe(hash, number);
+                        *new |= simd.set(grid.line(probe), pattern(probe));
+                    }
+                }
+                progress.added += u64::from(u64::from_ne_bytes(group.map(u8::from)).count_ones());
+            } else {
+                for (index, &hash) in flight.hashes.iter().enumerate().take(length - start) {
+                    if progress.added == room && !probing::test(simd, grid, hash) {
+                        progress.done = start + index;
+                        break;
+                    }
+                    group[index] = probing::set(simd, grid, hash);
+                    progress.added += u64::from(group[index]);
                 }
             }
-            progress.added += u64::from(u64::from_ne_bytes(group.map(u8::from)).count_ones());
-        } else {
-            for (index, &hash) in flight.hashes.iter().enumerate().take(length - start) {
-                if progress.added == room && !probing::test(simd, grid, hash) {
-                    progress.done = start + index;
-                    break;
-                }
-                group[index] = probing::set(simd, grid, hash);
-                progress.added += u64::from(group[index]);
+            if let Some(new) = &mut new {
+                put(group, new, start);
             }
-        }
-        if let Some(new) = &mut new {
-            put(group, new, start);
-        }
-        progress.done == length
-    });
+            progress.done == length
+        },
+    );
     progress
 }

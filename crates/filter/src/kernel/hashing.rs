@@ -74,7 +74,8 @@ impl<'a> Groups<'a> {
             Source::Keys { keys, start, end } => {
                 let slot = number % self.chunk.len();
                 if slot == 0 {
-                    let (used, unused) = self.chunk.as_flattened_mut().split_at_mut(CHUNK.min(end - start));
+                    let (used, unused) =
+                        self.chunk.as_flattened_mut().split_at_mut(CHUNK.min(end - start));
                     keys.gather(start, used);
                     unused.fill(FILLER);
                 }
@@ -86,7 +87,12 @@ impl<'a> Groups<'a> {
 
 /// Fills `hashes` from the start of `source`.
 #[inline(always)]
-pub(super) fn hash_many(simd: impl Simd, hasher: &KeyHasher, source: Source<'_>, hashes: &mut [u64]) {
+pub(super) fn hash_many(
+    simd: impl Simd,
+    hasher: &KeyHasher,
+    source: Source<'_>,
+    hashes: &mut [u64],
+) {
     let mut groups = Groups::new(hasher, source);
     for (number, hashes) in hashes.chunks_mut(GROUP).enumerate() {
         let group = groups.get(simd, number);
