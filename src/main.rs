@@ -6,6 +6,7 @@ mod progress;
 mod rejects;
 mod rows;
 mod signals;
+mod units;
 
 use std::io;
 use std::process::ExitCode;

@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod filters;
 mod import;
 mod serve;
 
@@ -11,6 +12,8 @@ use anyhow::Result;
 pub enum Command {
     Serve(serve::Serve),
     Import(import::Import),
+    #[command(flatten)]
+    Filters(filters::Command),
 }
 
 impl Command {
@@ -18,6 +21,7 @@ impl Command {
         match self {
             Self::Serve(serve) => run_async(serve.run()),
             Self::Import(import) => run_async(import.run()),
+            Self::Filters(command) => command.run(),
         }
     }
 }
