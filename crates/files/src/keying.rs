@@ -1,6 +1,7 @@
 //! From a row's fields to its key, for every format.
 
 use bloomgate_keys::{Rejection, Rule};
+use wide::u8x16;
 
 use crate::batch::{Row, Rows, Span};
 use crate::encoding::UTF_8_MARK;
@@ -66,6 +67,16 @@ fn apply<'a, T: Default>(
     }
 }
 
+/// How many bytes at the start are ASCII.
+fn ascii_length(text: &[u8]) -> usize {
+    let is_ascii = |chunk: &&[u8; 64]| {
+        let lanes = chunk.as_chunks::<16>().0.iter();
+        lanes.fold(u8x16::splat(0), |bits, &lane| bits | u8x16::from(lane)).to_bitmask() == 0
+    };
+    let whole_chunks = 64 * text.as_chunks::<64>().0.iter().take_while(is_ascii).count();
+    whole_chunks + text[whole_chunks..].iter().take_while(|byte| byte.is_ascii()).count()
+}
+
 /// Sorts the rows of one block into keyed, empty and rejected. Under `exact` and `text`, keys that stand
 /// in the block are not copied.
 pub(crate) struct Keying<'a> {
@@ -91,7 +102,7 @@ impl<'a> Keying<'a> {
 
     fn find_plain_end(&mut self, from: usize) {
         if self.rule.keeps_trimmed_ascii() {
-            self.plain_end = from + encoding_rs::Encoding::ascii_valid_up_to(&self.text[from..]);
+            self.plain_end = from + ascii_length(&self.text[from..]);
         }
     }
 

@@ -40,8 +40,23 @@ struct Counts {
     offered: u64,
     taken: u64,
     delivered: u64,
+    window: u64,
     all_offered: bool,
     stopped: bool,
+}
+
+impl Counts {
+    fn fits(&self, block: u64) -> bool {
+        block < self.delivered + self.window
+    }
+
+    fn take(&mut self) -> Option<u64> {
+        let block = self.taken;
+        (block < self.offered && self.fits(block)).then(|| {
+            self.taken += 1;
+            block
+        })
+    }
 }
 
 /// Says which block is next, for whoever offers, works on or delivers them.
@@ -53,7 +68,13 @@ pub(crate) struct Schedule {
 
 impl Schedule {
     pub(crate) fn new(sizes: Sizes) -> Self {
-        Self { sizes, counts: Mutex::default(), changed: Condvar::new() }
+        let counts = Counts { window: sizes.window as u64, ..Counts::default() };
+        Self { sizes, counts: Mutex::new(counts), changed: Condvar::new() }
+    }
+
+    /// Narrows the window, for an input whose blocks are large.
+    pub(crate) fn allow_at_once(&self, blocks: u64) {
+        self.change(|counts| counts.window = blocks.clamp(1, counts.window));
     }
 
     /// Makes more blocks available.
@@ -66,7 +87,7 @@ impl Schedule {
     /// Waits until another block fits the window. False if the scan has stopped.
     pub(crate) fn wait_for_room(&self) -> bool {
         let mut counts = lock(&self.counts);
-        while !counts.stopped && !self.fits(&counts, counts.offered) {
+        while !counts.stopped && !counts.fits(counts.offered) {
             counts = self.wait(counts);
         }
         !counts.stopped
@@ -114,8 +135,8 @@ impl Schedule {
                     drop(counts);
                     deliver(result)?;
                     self.change(|counts| counts.delivered += 1);
-                } else if let Some(block) = self.take(&mut counts) {
-                    let waiting = counts.offered - counts.taken;
+                } else if let Some(block) = counts.take() {
+                    let waiting = (counts.offered - counts.taken).min(counts.window - 1);
                     drop(counts);
                     while threads < self.sizes.threads && threads as u64 <= waiting {
                         // If the system refuses a thread, the others do its share.
@@ -135,24 +156,12 @@ impl Schedule {
     fn wait_for_block(&self) -> Option<u64> {
         let mut counts = lock(&self.counts);
         while !counts.stopped {
-            if let Some(block) = self.take(&mut counts) {
+            if let Some(block) = counts.take() {
                 return Some(block);
             }
             counts = self.wait(counts);
         }
         None
-    }
-
-    fn take(&self, counts: &mut Counts) -> Option<u64> {
-        let block = counts.taken;
-        (block < counts.offered && self.fits(counts, block)).then(|| {
-            counts.taken += 1;
-            block
-        })
-    }
-
-    fn fits(&self, counts: &Counts, block: u64) -> bool {
-        block < counts.delivered + self.sizes.window as u64
     }
 
     fn change(&self, change: impl FnOnce(&mut Counts)) {

@@ -137,7 +137,8 @@ impl Plan {
                     bytes_read = batch.bytes_read();
                     deliver(&batch, result?)?;
                     // A batch that grew for one huge row would otherwise keep that memory.
-                    if batch.bytes.capacity() <= 16 * sizes.block_bytes {
+                    let is_text = matches!(source.layout, Layout::Text(_));
+                    if !is_text || batch.bytes.capacity() <= 4 * sizes.block_bytes {
                         lock(&spare_batches).push(batch);
                     }
                     error.map_or(Ok(()), |error| Err(E::from(error)))

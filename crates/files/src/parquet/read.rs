@@ -1,11 +1,16 @@
 //! The keys of Parquet rows.
+//!
+//! A column of a row group can only be decoded in order. Small row groups are a block each, and are decoded
+//! side by side. A large one is cut into blocks that take turns with its readers and make keys in parallel.
 
 use std::sync::Arc;
 
 use bloomgate_keys::Rule;
+use parquet::basic::{Encoding, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::RowGroupMetaData;
 
 use super::spelling::{Meaning, Spell};
 use super::{Table, guarded, short_column, with_typed_reader};
@@ -19,7 +24,10 @@ use crate::relay::Relay;
 use crate::scan::{Feed, Layout};
 use crate::{Batch, Plan};
 
-const MOST_BLOCK_ROWS: u64 = 4096;
+/// The memory for row groups that are decoded side by side.
+const WINDOW_BYTES: u64 = 64 << 20;
+/// The most rows that are decoded in one step, or make a block of a large row group.
+const STEP_ROWS: usize = 4096;
 /// Blocks are sized from the file's statistics, which can hide long values behind a dictionary.
 const MOST_BLOCK_BYTES: usize = 32 << 20;
 
@@ -47,31 +55,52 @@ pub(crate) fn open(
             .into());
         }
         let (meaning, present) = (Meaning::of(&column), column.max_def_level());
-        columns.push(KeyColumn { index, meaning, present, reader: Relay::new(None) });
+        columns.push(KeyColumn { index, meaning, present });
     }
 
     let (mut groups, mut blocks) = (Vec::new(), 0);
     for (index, group) in table.metadata.row_groups().iter().enumerate() {
         let rows = table.rows_in(index);
-        let size = |column: &KeyColumn| {
-            let chunk = group.column(column.index);
-            chunk
-                .uncompressed_size()
-                .max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0))
-                .max(0) as u64
-        };
-        let row_bytes = columns.iter().map(size).fold(0, u64::saturating_add) / rows.max(1);
-        let row_bytes = row_bytes.saturating_add(1 + 16 * columns.len() as u64);
-        let block_rows = (schedule.sizes.block_bytes as u64 / row_bytes).clamp(1, MOST_BLOCK_ROWS);
-        if rows > 0 {
-            groups.push(Group { index, first_block: blocks, block_rows });
-            blocks += rows.div_ceil(block_rows);
+        if rows == 0 {
+            continue;
         }
+        let (key_bytes, is_certain) = key_bytes(group, &columns);
+        // Pages, spellings and keys, and the spans of each row.
+        let memory = key_bytes.saturating_mul(3).saturating_add(rows.saturating_mul(40));
+        let block_rows = if is_certain && memory <= WINDOW_BYTES / 2 && plan.block_bytes.is_none() {
+            schedule.allow_at_once(WINDOW_BYTES / memory);
+            rows
+        } else {
+            (schedule.sizes.block_bytes as u64 / (1 + key_bytes / rows)).clamp(1, STEP_ROWS as u64)
+        };
+        let readers = columns.iter().map(|_| Relay::new(None)).collect();
+        groups.push(Group { index, first_block: blocks, block_rows, readers });
+        blocks += rows.div_ceil(block_rows);
     }
     schedule.offer(blocks.max(1), true);
     let feed =
         ParquetFeed { table: table.clone(), columns, groups, blocks, input_bytes, rule: plan.rule };
     Ok((Layout::Parquet(table), Box::new(feed)))
+}
+
+/// About how long a row group's spellings are together, and whether no dictionary can make them far longer.
+fn key_bytes(group: &RowGroupMetaData, columns: &[KeyColumn]) -> (u64, bool) {
+    let (mut bytes, mut is_certain) = (0_u64, true);
+    for chunk in columns.iter().map(|column| group.column(column.index)) {
+        let (is_string, unencoded) =
+            (chunk.column_type() == Type::BYTE_ARRAY, chunk.unencoded_byte_array_data_bytes());
+        let least_per_row =
+            if is_string { 8 } else { 20.max(chunk.column_descr().type_length().into()) };
+        let least = group.num_rows().saturating_mul(least_per_row);
+        bytes =
+            bytes.saturating_add(
+                least.max(chunk.uncompressed_size()).max(unencoded.unwrap_or(0)) as u64
+            );
+        let is_plain =
+            chunk.encodings().all(|encoding| matches!(encoding, Encoding::PLAIN | Encoding::RLE));
+        is_certain &= !is_string || is_plain || unencoded.is_some();
+    }
+    (bytes, is_certain)
 }
 
 struct ParquetFeed {
@@ -88,6 +117,8 @@ struct Group {
     index: usize,
     first_block: u64,
     block_rows: u64,
+    /// One for each key column, while the group is being read.
+    readers: Vec<Relay<Option<ColumnReader>>>,
 }
 
 struct KeyColumn {
@@ -95,8 +126,6 @@ struct KeyColumn {
     meaning: Meaning,
     /// The definition level of a value that is not null.
     present: i16,
-    /// A column is decoded in order, so blocks take turns with its reader.
-    reader: Relay<Option<ColumnReader>>,
 }
 
 impl Feed for ParquetFeed {
@@ -108,8 +137,10 @@ impl Feed for ParquetFeed {
         else {
             return Ok(());
         };
-        let skipped = (block - group.first_block) * group.block_rows;
-        let rows = group.block_rows.min(self.table.rows_in(group.index) - skipped) as usize;
+        let turn = block - group.first_block;
+        let skipped = turn * group.block_rows;
+        let remaining = self.table.rows_in(group.index) - skipped;
+        let rows = group.block_rows.min(remaining) as usize;
         batch.first_line = 1 + self.table.group_starts[group.index] + skipped;
 
         // The spellings stand column after column; each ends where the next starts.
@@ -117,18 +148,24 @@ impl Feed for ParquetFeed {
         bounds.push(0);
         batch.bytes.clear();
         let mut result = Ok(());
-        for column in &self.columns {
+        for (column, relay) in self.columns.iter().zip(&group.readers) {
             // Every turn is taken, also after an error, because later blocks wait for it.
-            column.reader.take_turn(block, |slot| {
-                let open = slot.take().filter(|_| skipped > 0);
-                if result.is_ok() {
-                    result = guarded(|| {
-                        let mut reader = open.map_or_else(|| self.table.column_reader(group.index, column.index), Ok)?;
-                        with_typed_reader!(&mut reader, typed => column.spell(typed, rows, &mut batch.bytes, &mut bounds))?;
-                        *slot = Some(reader);
-                        Ok(())
-                    });
+            relay.take_turn(turn, |slot| {
+                if result.is_err() {
+                    return;
                 }
+                result = guarded(|| {
+                    let mut reader = match slot.take() {
+                        Some(reader) => reader,
+                        None => self.table.column_reader(group.index, column.index)?,
+                    };
+                    for step in (0..rows).step_by(STEP_ROWS).map(|done| STEP_ROWS.min(rows - done)) {
+                        let text = &mut batch.bytes;
+                        with_typed_reader!(&mut reader, typed => column.spell(typed, step, text, &mut bounds))?;
+                    }
+                    *slot = (remaining > group.block_rows).then_some(reader);
+                    Ok(())
+                });
             });
         }
         result?;

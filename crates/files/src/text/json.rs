@@ -1,13 +1,10 @@
 //! The keys of JSON Lines rows.
 
 use std::borrow::Cow;
-use std::fmt;
-
-use serde::Deserializer as _;
-use serde::de::{IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use std::collections::HashSet;
 
 use super::Block;
+use super::object::{Value, each_field, only_value};
 use crate::columns::key_indexes;
 use crate::encoding::UTF_8_MARK;
 use crate::error::Fault;
@@ -18,10 +15,17 @@ use crate::{Cause, Plan};
 const SEARCH_ROWS: usize = 1000;
 const MOST_NAMES: usize = 10_000;
 
-/// The names of the fields that make the key. With none, each line's whole value is the key.
-pub(super) struct Fields(Vec<String>);
+/// Where a line's key is.
+pub(super) enum Key {
+    /// In the fields with these names.
+    Fields(Vec<String>),
+    /// The line is a string or a number.
+    Value,
+    /// As `Value`, and an object or an array is its own key.
+    Record,
+}
 
-impl Fields {
+impl Key {
     /// Finds the plan's columns in an input's first lines. `None` if it takes more lines, or there are none.
     pub(super) fn find(
         plan: &Plan,
@@ -30,75 +34,78 @@ impl Fields {
         is_final: bool,
     ) -> Result<Option<Self>, Fault> {
         let lines = text.split(|&byte| byte == newline).map(bare).filter(|line| !line.is_empty());
-        let (mut names, mut seen, mut rows) = (Vec::new(), std::collections::HashSet::new(), 0);
-        let mut has_values = false;
+        let (mut names, mut seen, mut rows) = (Vec::new(), HashSet::new(), 0);
         for line in lines.take(SEARCH_ROWS) {
             rows += 1;
+            if plan.columns.is_empty() && plan.whole_records {
+                return Ok(Some(Self::Record));
+            }
+            if plan.columns.is_empty() && line[0] != b'{' && only_value(line).is_ok() {
+                return Ok(Some(Self::Value));
+            }
             let known = names.len();
-            let note = |name: &[u8], _: &str| {
-                if names.len() < MOST_NAMES && seen.insert(name.to_vec()) {
-                    names.push(String::from_utf8_lossy(name).into_owned());
+            // A line that is not valid is reported when it is read as a row.
+            _ = each_field(line, |name, _| {
+                let name =
+                    String::from_utf8_lossy(&spelling(name).unwrap_or_default()).into_owned();
+                if names.len() < MOST_NAMES && seen.insert(name.clone()) {
+                    names.push(name);
                 }
-            };
-            let text = String::from_utf8_lossy(line);
-            let is_object = each_field(&text, note).is_ok();
-            has_values |= serde_json::from_slice::<IgnoredAny>(line).is_ok();
-            if plan.columns.is_empty() && (plan.whole_records || has_values && !is_object) {
-                return Ok(Some(Self(Vec::new())));
-            }
-            if names.len() > known
-                && let Ok(indexes) = key_indexes(plan, &names)
-            {
-                return Ok(Some(Self(
-                    indexes.into_iter().map(|index| names[index].clone()).collect(),
-                )));
-            }
-            if plan.columns.is_empty() && !names.is_empty() {
-                break;
+            });
+            if names.len() > known {
+                match key_indexes(plan, &names) {
+                    Ok(found) => {
+                        return Ok(Some(Self::Fields(
+                            found.iter().map(|&at| names[at].clone()).collect(),
+                        )));
+                    }
+                    Err(problem) if plan.columns.is_empty() => return Err(problem.into()),
+                    Err(_) => {}
+                }
             }
         }
-        if !names.is_empty() && (is_final || rows == SEARCH_ROWS || plan.columns.is_empty()) {
-            key_indexes(plan, &names)?;
+        if rows == 0 || rows < SEARCH_ROWS && !is_final {
+            return Ok(None);
         }
-        // With no object to list the fields of, each row will say what is wrong with it.
-        let as_named = || Self(plan.columns.iter().map(ToString::to_string).collect());
-        Ok((rows > 0 && is_final || rows == SEARCH_ROWS).then(as_named))
+        match key_indexes(plan, &names) {
+            Err(problem) if !names.is_empty() => Err(problem.into()),
+            // With no object to list the fields of, each row will say what is wrong with it.
+            _ if plan.columns.is_empty() => Ok(Some(Self::Value)),
+            _ => Ok(Some(Self::Fields(plan.columns.iter().map(ToString::to_string).collect()))),
+        }
     }
 
-    pub(super) fn read(&self, block: &Block, keying: &mut Keying, whole_records: bool) {
-        let mut parts = Vec::new();
+    pub(super) fn read(&self, block: &Block, keying: &mut Keying) {
+        let mut parts =
+            vec![Cow::default(); if let Self::Fields(names) = self { names.len() } else { 1 }];
         block.each_line(|row, start, end| {
             let line = bare(&block.text[start..end]);
             if line.is_empty() {
                 return keying.add_empty(row);
             }
-            let line = simdutf8::basic::from_utf8(line).map_err(|_| Cause::NotText(block.encoding));
-            match line.and_then(|line| self.spell(line, whole_records, &mut parts)) {
+            match block.undecodable(row).map_or_else(|| self.spell(line, &mut parts), Err) {
                 Ok(()) => keying.add_parts(row, &parts),
                 Err(cause) => keying.reject_whole(row, cause),
             }
         });
     }
 
-    fn spell<'a>(
-        &self,
-        line: &'a str,
-        whole_records: bool,
-        parts: &mut Vec<Cow<'a, [u8]>>,
-    ) -> Result<(), Cause> {
-        parts.clear();
-        if self.0.is_empty() {
-            let value: &RawValue = serde_json::from_str(line).map_err(not_json)?;
-            let is_record = whole_records && line.starts_with(['{', '[']);
-            parts.push(if is_record { line.as_bytes().into() } else { spelling(value.get())? });
+    fn spell<'a>(&self, line: &'a [u8], parts: &mut [Cow<'a, [u8]>]) -> Result<(), Cause> {
+        let Self::Fields(wanted) = self else {
+            let value = only_value(line)?;
+            let is_record = matches!((self, line[0]), (Self::Record, b'{' | b'['));
+            parts[0] = if is_record { line.into() } else { spelling(value)? };
             return Ok(());
-        }
-        parts.resize(self.0.len(), Cow::default());
+        };
+        parts.fill(Cow::default());
         let mut result = Ok(());
         each_field(line, |name, value| {
+            let name = spelling(name).unwrap_or_default();
             // A row may spell a name in another letter case; the exact spelling wins.
-            for (wanted, part) in self.0.iter().map(String::as_bytes).zip(parts.iter_mut()) {
-                if wanted.eq_ignore_ascii_case(name) && (part.is_empty() || wanted == name) {
+            for (wanted, part) in wanted.iter().map(String::as_bytes).zip(parts.iter_mut()) {
+                if wanted.len() == name.len()
+                    && (*wanted == *name || part.is_empty() && wanted.eq_ignore_ascii_case(&name))
+                {
                     match spelling(value) {
                         Ok(spelling) => *part = spelling,
                         Err(cause) => result = Err(cause),
@@ -114,52 +121,28 @@ fn bare(line: &[u8]) -> &[u8] {
     line.strip_prefix(UTF_8_MARK).unwrap_or(line).trim_ascii()
 }
 
-fn not_json(error: serde_json::Error) -> Cause {
-    if error.is_data() {
-        Cause::NoSpelling("not a JSON object; JSON Lines has one object on each line")
-    } else {
-        Cause::NotJson { byte: error.column() }
-    }
-}
-
 /// A value as a table would spell it. Numbers keep their digits, however many, but 42.0 is 42.
-fn spelling(value: &str) -> Result<Cow<'_, [u8]>, Cause> {
-    Ok(match value.as_bytes() {
-        b"null" => Cow::default(),
-        [b'{' | b'[', ..] => return Err(Cause::NoSpelling("the key is an object or an array")),
-        [b'"', inner @ .., b'"'] if memchr::memchr(b'\\', inner).is_none() => inner.into(),
-        [b'"', ..] => match serde_json::from_str::<String>(value) {
-            Ok(text) => text.into_bytes().into(),
-            Err(_) => return Err(Cause::NoSpelling("the key has half of a surrogate pair")),
-        },
-        _ => match value.split_once('.') {
-            Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => {
-                whole.as_bytes().into()
-            }
-            _ => value.as_bytes().into(),
-        },
-    })
+#[inline(always)]
+fn spelling(value: Value<'_>) -> Result<Cow<'_, [u8]>, Cause> {
+    match value.text {
+        [b'"', inner @ .., _] if value.is_plain => Ok(inner.into()),
+        digits if value.is_plain => Ok(digits.into()),
+        other => any_spelling(other),
+    }
 }
 
-/// Shows `visit` the name and the unparsed value of each field of an object.
-fn each_field<'a>(line: &'a str, visit: impl FnMut(&[u8], &'a str)) -> Result<(), Cause> {
-    struct Object<F>(F);
-
-    impl<'a, F: FnMut(&[u8], &'a str)> Visitor<'a> for Object<F> {
-        type Value = ();
-
-        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-            formatter.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'a>>(mut self, mut fields: A) -> Result<(), A::Error> {
-            while let Some((name, value)) = fields.next_entry::<&RawValue, &RawValue>()? {
-                self.0(&spelling(name.get()).unwrap_or_default(), value.get());
-            }
-            Ok(())
+fn any_spelling(text: &[u8]) -> Result<Cow<'_, [u8]>, Cause> {
+    match text {
+        b"null" => Ok(Cow::default()),
+        [b'{' | b'[', ..] => Err(Cause::NoSpelling("the key is an object or an array")),
+        [b'"', inner @ .., _] if !inner.contains(&b'\\') => Ok(inner.into()),
+        [b'"', ..] => match serde_json::from_slice::<String>(text) {
+            Ok(unescaped) => Ok(unescaped.into_bytes().into()),
+            Err(_) => Err(Cause::NoSpelling("the key has half of a surrogate pair")),
+        },
+        _ => {
+            let is_zeros = |point: &usize| text[point + 1..].iter().all(|&digit| digit == b'0');
+            Ok(text[..memchr::memchr(b'.', text).filter(is_zeros).unwrap_or(text.len())].into())
         }
     }
-
-    let mut parser = serde_json::Deserializer::from_str(line);
-    parser.deserialize_map(Object(visit)).and_then(|()| parser.end()).map_err(not_json)
 }

@@ -7,6 +7,7 @@ mod header;
 mod json;
 mod layout;
 mod marks;
+mod object;
 mod start;
 mod table;
 
@@ -21,8 +22,7 @@ use crate::{Cause, Encoding};
 enum Syntax {
     Lines,
     Table(table::Table),
-    /// With whether a whole object may be the key.
-    Json(json::Fields, bool),
+    Json(json::Key),
 }
 
 impl Syntax {
@@ -42,7 +42,7 @@ impl Syntax {
                 Some(cause) => keying.reject_whole(row, cause),
             }),
             Self::Table(table) => table.read(block, keying)?,
-            Self::Json(fields, whole_records) => fields.read(block, keying, *whole_records),
+            Self::Json(key) => key.read(block, keying),
         }
         Ok(())
     }

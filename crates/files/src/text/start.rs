@@ -51,10 +51,8 @@ pub(crate) fn open(
             })
         }
         Format::JsonLines => start
-            .search(MAX_ROW_BYTES, |text, is_final| {
-                json::Fields::find(plan, text, newline, is_final)
-            })?
-            .map(|fields| Syntax::Json(fields, plan.whole_records)),
+            .search(MAX_ROW_BYTES, |text, is_final| json::Key::find(plan, text, newline, is_final))?
+            .map(Syntax::Json),
         _ => (!start.bytes.head.is_empty()).then_some(Syntax::Lines),
     };
     let mut bytes = start.bytes;

@@ -135,6 +135,8 @@ fn keys_come_in_order_under_every_common_codec() {
         assert_eq!(read.keys, Vec::from_iter(named().map(|id| format!("u{id}"))));
         assert_eq!(read.lines, Vec::from_iter(named().map(|id| id + 1)));
         assert_eq!(read.summary.empty, 60);
+        let inputs = inputs.with(|plan| plan.block_bytes = None);
+        assert_eq!(inputs.read().lines, read.lines);
         assert_eq!(inputs.columns(&["2", "id"]).keys()[200..202], ["\x1f200", "u201\x1f201"]);
     }
 }

@@ -3,6 +3,7 @@
 use bloomgate_files::composite_key;
 use bloomgate_keys::Rule;
 use fastrand::Rng;
+use serde_json::Value;
 
 use crate::support::{Inputs, file, gzip, read, text};
 
@@ -121,7 +122,7 @@ fn stray_quotes_divide_rows_as_in_the_csv_crate() {
         let records: Vec<_> = reader.records().map(Result::unwrap).collect();
         let inputs = in_tiny_blocks(random, "table.csv", content.as_bytes());
         let inputs = inputs.rule(Rule::Exact).columns(&["key"]).skipping();
-        if records.last().unwrap() != &vec!["end"] {
+        if records[records.len() - 1] != vec!["end"] {
             inputs.fails_with(&["never closes"]);
             continue;
         }
@@ -143,4 +144,52 @@ fn stray_quotes_divide_rows_as_in_the_csv_crate() {
         assert_eq!(read.keys, expected, "{seed}");
     }
     assert!((100..500).contains(&closed), "{closed}");
+}
+
+#[test]
+fn json_lines_agree_with_serde_json_on_what_is_valid_and_on_the_key() {
+    let values = [
+        "7",
+        "0",
+        "1234567890123456789",
+        "\"a\"",
+        "\"홍길동, \\\"and\\\" more\"",
+        "\"a long and plain string\"",
+        "null",
+        "[1, {\"id\": 2}]",
+        "-0.5",
+    ];
+    let noise = ["", "", "\"", "\\", ",", ":", "{", "}", " ", "\t", "\x01", "0", "x"];
+    let random = &mut Rng::with_seed(0);
+    let mut lines = vec!["{\"id\":1}".to_owned()];
+    for _ in 0..20_000 {
+        let mut names = ["id", "other", "a rather longer name"];
+        random.shuffle(&mut names);
+        let fields = names.map(|name| {
+            let value = values[random.usize(..if name == "id" { 7 } else { 9 })];
+            format!("\"{name}\":{}{value}", random_text(random, &[" "], 1))
+        });
+        let mut line = format!("{{{}}}", fields[..random.usize(..=3)].join(","));
+        let at = line.floor_char_boundary(random.usize(..=line.len()));
+        let end = line.ceil_char_boundary(at + random.usize(..2));
+        line.replace_range(at..end, noise[random.usize(..noise.len())]);
+        lines.push(line);
+    }
+    let (mut keys, mut invalid) = (vec![], vec![]);
+    for (number, line) in (1..).zip(&lines) {
+        match serde_json::from_str::<serde_json::Map<_, _>>(line)
+            .map(|mut object| object.remove("id"))
+        {
+            Err(_) => invalid.push(number),
+            Ok(None | Some(Value::Null)) => {}
+            Ok(Some(Value::String(key))) => keys.extend((!key.is_empty()).then_some(key)),
+            Ok(Some(number)) => keys.push(number.to_string()),
+        }
+    }
+    let read =
+        file("t.jsonl", lines.join("\n")).rule(Rule::Exact).columns(&["id"]).skipping().read();
+    assert!((5_000..15_000).contains(&invalid.len()));
+    assert_eq!(Vec::from_iter(read.rejected.iter().map(|row| row.0)), invalid);
+    assert_eq!(read.keys.iter().zip(&keys).find(|(ours, theirs)| ours != theirs), None);
+    assert_eq!(read.keys.len(), keys.len());
 }

@@ -103,7 +103,8 @@ fn a_slow_pipe_delivers_each_row_at_once_and_can_be_left() {
     use std::io::Write;
     use std::os::fd::AsRawFd;
 
-    let formats: [(&[&str], &str, fn(u32) -> String); 3] = [
+    type WriteRow = fn(u32) -> String;
+    let formats: [(&[&str], &str, WriteRow); 3] = [
         (&[], "", |number| format!("{number}\n")),
         (&["id"], "Title\nid;note\n", |number| format!("{number};\"a\nb\"\n")),
         (&["id"], "", |number| format!("{{\"id\":{number}}}\n")),
