@@ -1,9 +1,12 @@
 """`build` and `check` beside DCSO `bloom`, on generated URLs, and every command on a small file."""
 
 import argparse
+import os
 import random
 import statistics
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from bench import harness
@@ -26,6 +29,19 @@ def urls(count: int, first: int) -> Path:
     return path
 
 
+@contextmanager
+def summaries_logged() -> Iterator[None]:
+    """Sends what the commands say on stderr to a file, to keep it out of the tables."""
+    saved = os.dup(2)
+    with (harness.WORK / "commands.log").open("w") as log:
+        os.dup2(log.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
 def run(command: harness.Command, stdin: Path, piped: bool = False, times: int = 3) -> harness.Timing:
     """The fastest of some runs, with a file as stdin, or a pipe from it."""
 
@@ -39,8 +55,7 @@ def run(command: harness.Command, stdin: Path, piped: bool = False, times: int =
     return min((once() for _ in range(times)), key=lambda timing: timing.seconds)
 
 
-def large(bloomgate: Path, count: int) -> None:
-    dcso = harness.debian_program("bloom", "golang-github-dcso-bloom-cli")
+def large(bloomgate: Path, dcso: Path, count: int) -> None:
     ours, theirs = harness.WORK / "urls.bloom", harness.WORK / "urls.dcso"
     added, half_added = urls(count, 0), urls(count, count // 2)
 
@@ -51,7 +66,7 @@ def large(bloomgate: Path, count: int) -> None:
         ("`build --capacity`", run([*build, "--capacity", str(count)], added), their_build),
         ("`build`, counting", run(build, added), their_build),
         ("`build`, counting, from a pipe", run(build, added, piped=True), their_build),
-        ("`add`", run([bloomgate, "add", ours], added), their_build),
+        ("`add`, all repeats", run([bloomgate, "add", ours], added), their_build),
         ("`check`, half present", run([bloomgate, "check", ours], half_added), their_check),
         ("`check`, from a pipe", run([bloomgate, "check", ours], half_added, piped=True), their_check),
     ]
@@ -69,7 +84,8 @@ def large(bloomgate: Path, count: int) -> None:
             for name, our, their in results
         ],
     )
-    print(f"\nThe input is {added.stat().st_size / 1e6:.0f} MB, the filter {ours.stat().st_size / 1e6:.1f} MB.")
+    input_size, filter_size = (path.stat().st_size / 1e6 for path in (added, ours))
+    print(f"\nThe input is {input_size:.0f} MB and the filter {filter_size:.1f} MB. DCSO reads a file.")
 
 
 def small(bloomgate: Path) -> None:
@@ -96,5 +112,7 @@ def main(arguments: list[str]) -> None:
 
     harness.WORK.mkdir(parents=True, exist_ok=True)
     bloomgate = harness.cargo_build("bloomgate")
-    small(bloomgate)
-    large(bloomgate, count)
+    dcso = harness.debian_program("bloom", "golang-github-dcso-bloom-cli")
+    with summaries_logged():
+        small(bloomgate)
+        large(bloomgate, dcso, count)

@@ -2,7 +2,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::process::Child;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::scratch::{Scratch, keys};
 
@@ -60,15 +60,19 @@ fn waiting_add(scratch: &Scratch) -> Child {
 
 #[cfg(unix)]
 #[test]
-fn an_add_that_waited_uses_the_file_that_is_there_now() {
+fn an_add_that_waited_locks_and_uses_the_file_that_is_there_now() {
     let scratch = Scratch::new();
     for (seed, code) in [(0, 0), (7, 2)] {
         scratch.ok("build -o f --capacity 100", "");
         scratch.ok(&format!("build -o next --capacity 100 --seed {seed}"), "early\n");
         let held = lock(&scratch, "f");
         let mut add = waiting_add(&scratch);
+        let next_held = lock(&scratch, "next");
         std::fs::rename(scratch.path("next"), scratch.path("f")).unwrap();
         drop(held);
+        thread::sleep(Duration::from_millis(200));
+        assert_eq!(add.try_wait().unwrap(), None, "it went on with the lock of the old file");
+        drop(next_held);
         assert_eq!(add.wait().unwrap().code(), Some(code));
         let expected = if code == 0 { "early\nlate\n" } else { "early\n" };
         assert_eq!(scratch.ok("check f", "early\nlate\n"), expected);
