@@ -1,6 +1,6 @@
 //! From a row's fields to its key, for every format.
 
-use bloomgate_keys::{Rejection, Rule};
+use bloomgate_keys::Rule;
 use wide::u8x16;
 
 use crate::batch::{Row, Rows, Span};
@@ -17,18 +17,33 @@ const ESCAPE: u8 = 0x1B;
 /// has 0x1B put before it, so that `(ab, c)` and `(a, bc)` differ.
 pub fn composite_key(rule: Rule, spellings: &[impl AsRef<[u8]>]) -> Result<Vec<u8>, Cause> {
     let mut key = Vec::new();
-    append_key(rule, spellings, &mut key).map(|()| key)
+    let filled_end = append_key(rule, spellings, &mut key)?;
+    Ok(if filled_end == 0 { Vec::new() } else { key })
 }
 
+/// Returns where in `out` the last part that is not empty ends, or else where the key starts.
 #[inline]
-fn append_key(rule: Rule, spellings: &[impl AsRef<[u8]>], out: &mut Vec<u8>) -> Result<(), Cause> {
+fn append_key(
+    rule: Rule,
+    spellings: &[impl AsRef<[u8]>],
+    out: &mut Vec<u8>,
+) -> Result<usize, Cause> {
     let start = out.len();
+    let mut filled_end = start;
     for (index, spelling) in spellings.iter().enumerate() {
         if index > 0 {
             out.push(SEPARATOR);
         }
-        let part_start = out.len();
-        apply(spelling.as_ref(), |spelling| rule.append_key(spelling, out))?;
+        let (spelling, part_start) = (unmarked(spelling.as_ref()), out.len());
+        if spelling.len() > MAX_KEY_BYTES {
+            return Err(Cause::KeyTooLong);
+        }
+        // A blank spelling is empty, also under a rule that rejects it.
+        if let Err(rejection) = rule.append_key(spelling, out)
+            && !str::from_utf8(spelling).is_ok_and(|text| text.trim().is_empty())
+        {
+            return Err(Cause::Rule(rejection));
+        }
         if spellings.len() > 1 && memchr::memchr2(SEPARATOR, ESCAPE, &out[part_start..]).is_some() {
             for byte in out.split_off(part_start) {
                 out.extend([SEPARATOR, ESCAPE].contains(&byte).then_some(ESCAPE));
@@ -38,33 +53,20 @@ fn append_key(rule: Rule, spellings: &[impl AsRef<[u8]>], out: &mut Vec<u8>) -> 
         if out.len() - start > MAX_KEY_BYTES {
             return Err(Cause::KeyTooLong);
         }
+        if out.len() > part_start {
+            filled_end = out.len();
+        }
     }
-    if out.len() - start < spellings.len() {
-        out.truncate(start);
-    }
-    Ok(())
+    Ok(filled_end)
 }
 
-/// Applies a rule to one spelling. A blank one is empty, also under a rule that rejects it.
+/// Joining files with `cat` leaves byte-order marks in the middle.
 #[inline]
-fn apply<'a, T: Default>(
-    mut spelling: &'a [u8],
-    rule: impl FnOnce(&'a [u8]) -> Result<T, Rejection>,
-) -> Result<T, Cause> {
-    // Joining files with `cat` leaves marks in the middle.
+fn unmarked(mut spelling: &[u8]) -> &[u8] {
     while let Some(rest) = spelling.strip_prefix(UTF_8_MARK) {
         spelling = rest;
     }
-    if spelling.len() > MAX_KEY_BYTES {
-        return Err(Cause::KeyTooLong);
-    }
-    match rule(spelling) {
-        Ok(key) => Ok(key),
-        Err(_) if str::from_utf8(spelling).is_ok_and(|text| text.trim().is_empty()) => {
-            Ok(T::default())
-        }
-        Err(rejection) => Err(Cause::Rule(rejection)),
-    }
+    spelling
 }
 
 /// How many bytes at the start are ASCII.
@@ -126,23 +128,18 @@ impl<'a> Keying<'a> {
 
     /// Adds a row whose key has one part.
     #[inline(never)]
-    pub(crate) fn add(&mut self, row: Row, spelling: &[u8]) {
-        let rule = self.rule;
-        if !rule.keeps_trimmed_ascii() {
-            let spelling_span = self.span_of(spelling);
-            return self.add_made(row, &[spelling], spelling_span);
+    fn add(&mut self, row: Row, spelling: &[u8]) {
+        let spelling_span = self.span_of(spelling);
+        if self.rule.keeps_trimmed_ascii()
+            && spelling.len() <= MAX_KEY_BYTES
+            && let Ok(key) = &self.rule.key(unmarked(spelling))
+            && (1..=MAX_KEY_BYTES).contains(&key.len())
+        {
+            let key =
+                if std::ptr::eq(&**key, spelling) { spelling_span } else { self.span_of(key) };
+            return self.push(row, key, spelling_span);
         }
-        match apply(spelling, |spelling| rule.key(spelling)) {
-            Err(cause) => self.reject(row, spelling, cause),
-            Ok(key) if key.len() > MAX_KEY_BYTES => self.reject(row, spelling, Cause::KeyTooLong),
-            Ok(key) if key.is_empty() => self.add_empty(row),
-            Ok(key) => {
-                let key_span = self.span_of(&key);
-                let is_spelling = std::ptr::eq(&*key, spelling);
-                let spelling_span = if is_spelling { key_span } else { self.span_of(spelling) };
-                self.push(row, key_span, spelling_span);
-            }
-        }
+        self.add_made(row, &[spelling], spelling_span, false);
     }
 
     /// Adds a row whose key has any number of parts.
@@ -150,22 +147,39 @@ impl<'a> Keying<'a> {
         if let [only] = parts {
             return self.add(row, only.as_ref());
         }
+        let spelling = self.join(parts);
+        self.add_made(row, parts, spelling, false);
+    }
+
+    /// Adds a row whose key is all its fields, of which there are at least two. Empty ones at the end are left
+    /// out, so a short row needs no padding to equal a full one.
+    pub(crate) fn add_record(&mut self, row: Row, fields: &[impl AsRef<[u8]>]) {
+        let spelling = self.join(fields);
+        self.add_made(row, fields, spelling, true);
+    }
+
+    fn join(&mut self, parts: &[impl AsRef<[u8]>]) -> Span {
         let start = self.rows.made.len();
         for part in parts {
             self.rows.made.extend_from_slice(part.as_ref());
             self.rows.made.push(b',');
         }
         self.rows.made.pop();
-        self.add_made(row, parts, self.made_since(start));
+        self.made_since(start)
     }
 
-    #[inline]
-    fn add_made(&mut self, row: Row, parts: &[impl AsRef<[u8]>], spelling: Span) {
+    #[inline(always)]
+    fn add_made(&mut self, row: Row, parts: &[impl AsRef<[u8]>], spelling: Span, is_record: bool) {
         let start = self.rows.made.len();
         match append_key(self.rule, parts, &mut self.rows.made) {
             Err(cause) => self.rows.rejected.push((row, spelling, cause)),
-            Ok(()) if self.rows.made.len() == start => self.add_empty(row),
-            Ok(()) => self.push(row, self.made_since(start), spelling),
+            Ok(filled_end) if filled_end == start => self.add_empty(row),
+            Ok(filled_end) => {
+                if is_record {
+                    self.rows.made.truncate(filled_end);
+                }
+                self.push(row, self.made_since(start), spelling);
+            }
         }
     }
 
@@ -173,16 +187,11 @@ impl<'a> Keying<'a> {
         self.rows.empty.push(row);
     }
 
-    #[cold]
-    pub(crate) fn reject(&mut self, row: Row, spelling: &[u8], cause: Cause) {
-        let spelling = self.span_of(spelling);
-        self.rows.rejected.push((row, spelling, cause));
-    }
-
     /// Rejects a row of text in which no key could be found.
     #[cold]
-    pub(crate) fn reject_whole(&mut self, row: Row, cause: Cause) {
-        self.reject(row, self.text[row.span.range()].trim_ascii_end(), cause);
+    pub(crate) fn reject(&mut self, row: Row, cause: Cause) {
+        let spelling = self.span_of(self.text[row.span.range()].trim_ascii_end());
+        self.rows.rejected.push((row, spelling, cause));
     }
 
     #[inline]

@@ -116,9 +116,10 @@ impl Search<'_> {
             [] => 1,
             _ => key_columns.iter().max().map_or(1, |last| last + 1),
         };
+        let is_record = self.plan.columns.is_empty() && key_columns.len() > 1;
         let header = (!self.plan.no_header).then(|| Header { names, text: text.to_vec() });
         let body = if header.is_some() { span.end as usize } else { 0 };
-        Ok(Start { table: Table { dialect, width, key_columns, needed }, header, body })
+        Ok(Start { table: Table { dialect, width, key_columns, needed, is_record }, header, body })
     }
 
     /// Without a header, a delimiter other than the usual one must divide each of the first rows alike.

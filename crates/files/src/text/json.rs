@@ -85,7 +85,7 @@ impl Key {
             }
             match block.undecodable(row).map_or_else(|| self.spell(line, &mut parts), Err) {
                 Ok(()) => keying.add_parts(row, &parts),
-                Err(cause) => keying.reject_whole(row, cause),
+                Err(cause) => keying.reject(row, cause),
             }
         });
     }

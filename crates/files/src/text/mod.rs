@@ -39,7 +39,7 @@ impl Syntax {
         match self {
             Self::Lines => block.each_line(|row, start, end| match block.undecodable(row) {
                 None => keying.add_in_place(row, start, end),
-                Some(cause) => keying.reject_whole(row, cause),
+                Some(cause) => keying.reject(row, cause),
             }),
             Self::Table(table) => table.read(block, keying)?,
             Self::Json(key) => key.read(block, keying),

@@ -13,6 +13,8 @@ pub(super) struct Table {
     pub(super) key_columns: Vec<usize>,
     /// The fewest fields that a row may have. Spreadsheets leave out empty ones at the end.
     pub(super) needed: usize,
+    /// The key is all of several columns.
+    pub(super) is_record: bool,
 }
 
 impl Table {
@@ -33,11 +35,11 @@ impl Table {
             };
             let (row, found) = (record.row, record.fields);
             if let Some(cause) = block.undecodable(row) {
-                keying.reject_whole(row, cause);
+                keying.reject(row, cause);
             } else if record.has_text_after_quote {
-                keying.reject_whole(row, Cause::TextAfterQuote);
+                keying.reject(row, Cause::TextAfterQuote);
             } else if overflows {
-                keying.reject_whole(row, Cause::TooManyFields { found, expected: self.width });
+                keying.reject(row, Cause::TooManyFields { found, expected: self.width });
             } else if found < self.needed {
                 if fields[..found]
                     .iter()
@@ -45,7 +47,7 @@ impl Table {
                 {
                     keying.add_empty(row);
                 } else {
-                    keying.reject_whole(row, Cause::TooFewFields { found, needed: self.needed });
+                    keying.reject(row, Cause::TooFewFields { found, needed: self.needed });
                 }
             } else if let [column] = self.key_columns[..]
                 && let Field { span, has_doubled_quotes: false } = fields[column]
@@ -55,8 +57,15 @@ impl Table {
                 let field =
                     |column: usize| if column < found { fields[column] } else { Field::default() };
                 parts.clear();
-                parts.extend(self.key_columns.iter().map(|&column| field(column).value(text)));
-                keying.add_parts(row, &parts);
+                if self.is_record {
+                    parts.extend(
+                        (0..found.clamp(2, self.width)).map(|column| field(column).value(text)),
+                    );
+                    keying.add_record(row, &parts);
+                } else {
+                    parts.extend(self.key_columns.iter().map(|&column| field(column).value(text)));
+                    keying.add_parts(row, &parts);
+                }
             }
         }
     }

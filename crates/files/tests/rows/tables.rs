@@ -62,10 +62,10 @@ fn without_a_column_the_key_is_the_only_one() {
 
 #[test]
 fn whole_records_compare_values_and_not_their_quoting() {
-    let keys = file("t.csv", "x,y\nab,c\n\"ab\",\"c\"\na,bc\nab\nab,\n")
+    let keys = file("t.csv", "x,y\nab,c\n\"ab\",\"c\"\na,bc\nab\nab, \nab\x1fc\n\n")
         .with(|plan| plan.whole_records = true)
         .keys();
-    assert_eq!(keys, ["ab\x1fc", "ab\x1fc", "a\x1fbc", "ab\x1f", "ab\x1f"]);
+    assert_eq!(keys, ["ab\x1fc", "ab\x1fc", "a\x1fbc", "ab", "ab", "ab\x1b\x1fc"]);
 }
 
 #[test]
