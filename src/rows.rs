@@ -84,3 +84,47 @@ pub fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
         _ => Err("give one ASCII character, or \"tab\""),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        rows: RowArgs,
+    }
+
+    fn parse(flags: &str) -> Result<RowArgs, clap::Error> {
+        Command::try_parse_from(["command"].into_iter().chain(flags.split_whitespace()))
+            .map(|command| command.rows)
+    }
+
+    #[test]
+    fn every_flag_reaches_the_plan() {
+        let flags = r"--column 2 --column 1 --rule email --format CSV --delimiter \t --no-header --encoding CP949 --skip-invalid";
+        let plan = parse(flags).unwrap().plan(&[]).unwrap();
+        assert_eq!(plan.columns, [Column::from("2"), Column::from("1")]);
+        assert_eq!(
+            (plan.rule, plan.format, plan.delimiter),
+            (Rule::Email, Some(Format::Csv), Some(b'\t'))
+        );
+        assert_eq!(plan.encoding.to_string(), "EUC-KR");
+        assert!(plan.no_header && plan.skip_invalid);
+        for flags in ["--delimiter ;;", "--encoding klingon", "--format xlsx"] {
+            assert!(parse(flags).is_err(), "{flags}");
+        }
+    }
+
+    #[test]
+    fn a_dictated_rule_replaces_the_default_and_refuses_another() {
+        let plan = |flags| parse(flags).unwrap().plan_under(&[], Rule::Url, "seen.bloom");
+        assert_eq!(parse("").unwrap().plan(&[]).unwrap().rule, Rule::Text);
+        assert_eq!([plan("").unwrap().rule, plan("--rule url").unwrap().rule], [Rule::Url; 2]);
+        assert!(
+            plan("--rule text").unwrap_err().to_string().contains("seen.bloom has the rule url")
+        );
+    }
+}

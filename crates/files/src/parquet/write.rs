@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
-use parquet::basic::Compression;
+use parquet::basic::Encoding;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::errors::Result;
@@ -37,14 +37,21 @@ impl Writer {
     /// A writer with a table's schema, metadata and compression.
     pub(crate) fn like(table: &Table, name: &str) -> Result<Self, Error> {
         let metadata = table.metadata.file_metadata();
-        let first_chunk =
-            table.metadata.row_groups().first().and_then(|group| group.columns().first());
-        let properties = WriterProperties::builder()
-            .set_compression(first_chunk.map_or(Compression::SNAPPY, |chunk| chunk.compression()))
-            .set_key_value_metadata(metadata.key_value_metadata().cloned())
-            .build();
+        let mut properties = WriterProperties::builder()
+            .set_key_value_metadata(metadata.key_value_metadata().cloned());
+        for chunk in table.metadata.row_groups().iter().take(1).flat_map(|group| group.columns()) {
+            // A dictionary that did not pay for the input would be tried, slowly, in every row group.
+            let has_dictionary = chunk.encodings().any(|encoding| {
+                matches!(encoding, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY)
+            });
+            properties = properties
+                .set_column_compression(chunk.column_path().clone(), chunk.compression())
+                .set_column_dictionary_enabled(chunk.column_path().clone(), has_dictionary);
+        }
         let (outbox, schema) = (Outbox::default(), metadata.schema_descr().root_schema_ptr());
-        let file = guarded(|| SerializedFileWriter::new(outbox.clone(), schema, properties.into()));
+        let file = guarded(|| {
+            SerializedFileWriter::new(outbox.clone(), schema, properties.build().into())
+        });
         Ok(Self {
             file: file.map_err(|fault| fault.in_file(name))?,
             outbox,
