@@ -34,24 +34,26 @@ FILES = [
 TIMED = "import time, {module}\nstarted = time.perf_counter()\n{query}\nprint(time.perf_counter() - started)"
 
 
-def polars_query(path: Path, column: str | None) -> str:
-    scan = {
-        ".csv": f"scan_csv({str(path)!r}, infer_schema=False)",
-        ".jsonl": f"scan_ndjson({str(path)!r})",
-        ".parquet": f"scan_parquet({str(path)!r})",
-    }.get(path.suffix, f"scan_csv({str(path)!r}, has_header=False, infer_schema=False, quote_char=None)")
+# The calls with which Polars and DuckDB read a file, by its suffix.
+READERS = {
+    ".csv": ("scan_csv({!r}, infer_schema=False)", "read_csv('{}', all_varchar=true)"),
+    ".jsonl": ("scan_ndjson({!r})", "read_ndjson('{}')"),
+    ".parquet": ("scan_parquet({!r})", "read_parquet('{}')"),
+}
+LINE_READERS = (
+    "scan_csv({!r}, has_header=False, infer_schema=False, quote_char=None)",
+    "read_csv('{}', header=false, all_varchar=true, quote='')",
+)
+
+
+def peer_queries(path: Path, column: str | None) -> dict[str, str]:
+    frame, source = (reader.format(str(path)) for reader in READERS.get(path.suffix, LINE_READERS))
     key = f"polars.col({column!r})" if column else "polars.first()"
-    return f"polars.{scan}.select({key}.cast(str).str.len_bytes().sum()).collect(engine='streaming')"
-
-
-def duckdb_query(path: Path, column: str | None) -> str:
-    source = {
-        ".csv": f"read_csv('{path}', all_varchar=true)",
-        ".jsonl": f"read_ndjson('{path}')",
-        ".parquet": f"read_parquet('{path}')",
-    }.get(path.suffix, f"read_csv('{path}', header=false, all_varchar=true, quote='')")
     sql = f"SET enable_progress_bar = false; SELECT sum(strlen({column or 'column0'}::text)) FROM {source}"
-    return f"duckdb.execute({sql!r}).fetchall()"
+    return {
+        "polars": f"polars.{frame}.select({key}.cast(str).str.len_bytes().sum()).collect(engine='streaming')",
+        "duckdb": f"duckdb.execute({sql!r}).fetchall()",
+    }
 
 
 def python_with_peers() -> Path:
@@ -107,7 +109,7 @@ def main(arguments: list[str]) -> None:
         timing, cpu_seconds = measure(command)
         row = [name, f"{path.stat().st_size / 1e6:.0f}", f"{timing.seconds:.3f}"]
         row += [f"{cpu_seconds / options.rows * 1e9:.1f}", f"{timing.peak_megabytes:.0f}"]
-        for module, query in (("polars", polars_query(path, column)), ("duckdb", duckdb_query(path, column))):
+        for module, query in peer_queries(path, column).items():
             peer: harness.Command = [python, "-c", TIMED.format(module=module, query=query)]
             row.append("" if options.no_peers else f"{float(subprocess.check_output(peer)):.2f}")
         table.append(row)

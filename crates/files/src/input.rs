@@ -11,6 +11,8 @@ use crate::Encoding;
 use crate::encoding::UTF_8_MARK;
 
 const READ_BYTES: usize = 128 << 10;
+#[cfg(target_os = "linux")]
+const PIPE_BYTES: usize = 1 << 20;
 
 pub(crate) type Reader = Box<dyn Read + Send>;
 
@@ -51,6 +53,11 @@ impl Input {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
         let file = Arc::new(if is_stdin(path) { stdin()? } else { File::open(path)? });
         let metadata = file.metadata()?;
+        // At its default 64 KiB, a pipe's writer and reader mostly wait for each other. Other files refuse.
+        #[cfg(target_os = "linux")]
+        if rustix::pipe::fcntl_getpipe_size(&file).is_ok_and(|size| size < PIPE_BYTES) {
+            _ = rustix::pipe::fcntl_setpipe_size(&file, PIPE_BYTES);
+        }
         // Files that the kernel makes up have no size, and are read as streams.
         let stored = if metadata.is_file() && metadata.len() > 0 {
             Some((file.clone(), (&*file).stream_position()?..metadata.len()))
