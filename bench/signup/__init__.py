@@ -54,7 +54,8 @@ def verify(gate: server.Server, count: int) -> list[Row]:
 
 def rates(gate: server.Server, peer: postgres.Postgres, ids: Path, options: argparse.Namespace) -> list[Row]:
     def ours(load: str, keys: int = 1) -> Callable[[], float]:
-        return lambda: gate.rate(load, options.seconds, ids) * keys
+        thread_counts = [1, 2] if keys == 1 else [1]
+        return lambda: max(gate.rate(load, threads, options.seconds, ids) for threads in thread_counts) * keys
 
     def theirs(scripts: list[str], clients: list[int], keys: int = 1) -> Callable[[], float]:
         return lambda: peer.best_rate(scripts, clients, options.seconds) * keys

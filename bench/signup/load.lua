@@ -7,55 +7,66 @@ local function unused_id()
   return string.format("u%.0f", math.floor(math.random() * 2 ^ 38) * 2 + 1)
 end
 
--- Requests are made ahead of time and taken in turn, so that wrk costs the same in every load.
-local function cycle(count, make)
-  local requests, turn = {}, 0
-  for index = 1, count do requests[index] = make() end
+local function head(method, path)
+  return method .. " " .. path, " HTTP/1.1\r\nHost: " .. wrk.headers.Host .. "\r\n"
+end
+
+local function gets(path, next_id)
+  local before, after = head("GET", path .. "?id=")
+  return function() return before .. next_id() .. after .. "\r\n" end
+end
+
+local function claims()
+  local before, after = head("POST", registry .. "/claim")
   return function()
-    turn = turn % count + 1
+    local body = '{"id":"' .. unused_id() .. '"}'
+    return before .. after .. "Content-Length: " .. #body .. "\r\n\r\n" .. body
+  end
+end
+
+-- Made ahead of time, so run this on one thread: wrk starts its clock only when the last has begun.
+local function batches(next_id)
+  local requests, turn = {}, 0
+  for batch = 1, 1000 do
+    local ids = {}
+    for index = 1, 1000 do ids[index] = next_id() end
+    requests[batch] = wrk.format("POST", registry .. "/check", nil, '{"ids":["' .. table.concat(ids, '","') .. '"]}')
+  end
+  return function()
+    turn = turn % #requests + 1
     return requests[turn]
   end
 end
 
-local function gets(path, next_id)
-  return cycle(1000000, function() return wrk.format("GET", path .. "?id=" .. next_id()) end)
-end
-
-local function batches(next_id)
-  return cycle(1000, function()
-    local ids = {}
-    for index = 1, 1000 do ids[index] = next_id() end
-    return wrk.format("POST", registry .. "/check", nil, '{"ids":["' .. table.concat(ids, '","') .. '"]}')
-  end)
-end
-
 local function taken_ids(path)
-  local lines = io.lines(path)
+  local file = assert(io.open(path))
+  file:seek("set", math.random(file:seek("end")) - 1)
+  file:read()
   return function()
-    local id = lines()
+    local id = file:read()
     if id then return id end
-    lines = io.lines(path)
-    return lines()
+    file:seek("set")
+    return file:read()
   end
 end
 
 local next_request
+local threads = 0
+
+function setup(thread)
+  thread:set("thread_number", threads)
+  threads = threads + 1
+end
 
 function init(arguments)
-  math.randomseed(tonumber(arguments[2]))
+  math.randomseed(tonumber(arguments[2]) + thread_number * 2 ^ 31)
   local loads = {
     healthz = function() return gets("/healthz", unused_id) end,
     unused = function() return gets(registry .. "/check", unused_id) end,
     taken = function() return gets(registry .. "/check", taken_ids(arguments[3])) end,
     unused_batch = function() return batches(unused_id) end,
     taken_batch = function() return batches(taken_ids(arguments[3])) end,
-    claim = function()
-      local head = "POST " .. registry .. "/claim HTTP/1.1\r\nHost: " .. wrk.headers.Host .. "\r\nContent-Length: "
-      return function()
-        local body = '{"id":"' .. unused_id() .. '"}'
-        return head .. #body .. "\r\n\r\n" .. body
-      end
-    end,
+    claim = claims,
   }
   next_request = loads[arguments[1]]()
 end

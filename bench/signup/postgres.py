@@ -24,7 +24,7 @@ class Postgres:
     def sql(self, *statements: str) -> float:
         """Runs the statements and returns the seconds that they took."""
         commands = [word for statement in statements for word in ("-c", statement)]
-        psql = [self.programs / "psql", "-qXv", "ON_ERROR_STOP=1"]
+        psql: harness.Command = [self.programs / "psql", "-qXv", "ON_ERROR_STOP=1"]
         return harness.timed([*psql, *self.connection, *commands, "postgres"]).seconds
 
     def best_rate(self, scripts: Sequence[str], client_counts: Sequence[int], seconds: int) -> float:
@@ -37,7 +37,8 @@ class Postgres:
         rates = []
         for clients in client_counts:
             options = ["-n", "-M", "prepared", "-c", str(clients), "-j", "2", "-T", str(seconds)]
-            command = [self.programs / "pgbench", *self.connection, *options, *files, "postgres"]
+            pgbench = self.programs / "pgbench"
+            command: harness.Command = [pgbench, *self.connection, *options, *files, "postgres"]
             report = subprocess.run(command, check=True, capture_output=True, text=True).stdout
             rates.append(float(re.findall(r"^tps = ([\d.]+)", report, re.MULTILINE)[0]))
         return max(rates)

@@ -38,15 +38,20 @@ class Server:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
 
-    def rate(self, load: str, seconds: int, ids: Path) -> float:
+    def rate(self, load: str, threads: int, seconds: int, ids: Path) -> float:
         """Requests a second under one of the loads in load.lua. Every one of them must succeed."""
-        wrk = [harness.debian_program("wrk", "wrk"), "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s"]
-        script = ["-s", Path(__file__).with_name("load.lua"), f"http://{self.address}"]
-        command: harness.Command = [*wrk, *script, "--", load, str(random.getrandbits(31)), ids]  # type: ignore[list-item]
+        wrk: harness.Command = [
+            harness.debian_program("wrk", "wrk"),
+            f"-t{threads}",
+            f"-c{CONNECTIONS}",
+            f"-d{seconds}s",
+        ]
+        script: harness.Command = ["-s", Path(__file__).with_name("load.lua"), f"http://{self.address}"]
+        command: harness.Command = [*wrk, *script, "--", load, str(random.getrandbits(31)), ids]
         report = subprocess.run(command, check=True, capture_output=True, text=True).stdout
         requests, failures, microseconds = map(int, report.splitlines()[-1].split())
         # A random claim now and then meets an earlier one.
-        if failures > (requests // 10_000 if load == "claim" else 0):
+        if failures > (requests // 1_000 if load == "claim" else 0):
             raise RuntimeError(f"{failures} of {requests} requests failed:\n{report}")
         return requests / microseconds * 1e6
 

@@ -1,10 +1,9 @@
 use std::path::PathBuf;
-use std::pin::pin;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use bloomgate_files::{Batch, Plan, Summary};
-use bloomgate_registry::import::{Origin, Sorting, Storing};
+use bloomgate_registry::OwnedTable;
+use bloomgate_registry::import::{Origin, Sorting};
 
 use crate::config::ConfigArgs;
 use crate::progress::Progress;
@@ -38,7 +37,7 @@ impl Import {
         // With a list to fill, every invalid row is wanted, not only the first.
         plan.skip_invalid |= self.rejects.is_some();
         config.create_data_directory()?;
-        let table = Arc::new(registry.open_table()?);
+        let table = registry.open_table()?;
         let rejects =
             self.rejects.as_deref().map(|path| Rejects::create(path, &plan.inputs)).transpose()?;
         let mut report = Report { rejects, ..Report::default() };
@@ -53,7 +52,7 @@ impl Import {
             );
         }
 
-        let stored = report.store(sorting.store_in(table)?, summary.keys()).await;
+        let stored = report.store(sorting, &table, summary.keys());
         let Report { added, already_there, collisions, .. } = report;
         let counts = format!(
             "{}: {added} imported, {already_there} already there, {collisions} colliding, {skipped} invalid",
@@ -105,10 +104,10 @@ impl Report {
         plan.scan(|_| Ok(()), deliver)
     }
 
-    async fn store(&mut self, mut storing: Storing, rows: u64) -> Result<()> {
+    fn store(&mut self, sorting: Sorting, table: &dyn OwnedTable, rows: u64) -> Result<()> {
         let progress = Progress::counting("storing", Some(rows));
-        let mut stop = pin!(stop_requested()?);
-        while let Some(stored) = storing.step().await? {
+        let stop = tokio::spawn(stop_requested()?);
+        sorting.store_in(table, |stored| {
             let collisions = stored.collisions.len() as u64;
             self.added += stored.added;
             self.already_there += stored.already_there;
@@ -125,13 +124,9 @@ impl Report {
                     )?;
                 }
             }
-            tokio::select! {
-                biased;
-                () = &mut stop => bail!("interrupted"),
-                () = std::future::ready(()) => {}
-            }
-        }
-        Ok(())
+            ensure!(!stop.is_finished(), "interrupted");
+            Ok(())
+        })
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -54,23 +54,19 @@ impl Serve {
             if table.is_new() {
                 info!("{name}: created an empty registry (0 IDs, rule {rule}) in {location}");
             } else {
-                info!("{name}: {} IDs, rule {rule}, in {location}", table.rows().await?);
+                info!("{name}: {} IDs, rule {rule}, in {location}", table.rows()?);
             }
-            registries.push(Registry::start(settings, Arc::new(table)));
+            registries.push(Registry::start(settings, Arc::new(table))?);
         }
         let deadline = Instant::now() + QUICK_LOAD;
         for registry in &registries {
             let _ = timeout_at(deadline, registry.loaded()).await;
         }
 
-        let service = Arc::new(Service { registries, access });
         info!("listening on http://{}", listener.local_addr()?);
-        let served = http::serve(listener, service.clone(), stop).await;
-        for registry in &service.registries {
-            registry.close().await;
-        }
+        http::serve(listener, Service { registries, access }, stop).await?;
         info!("stopped");
-        Ok(served?)
+        Ok(())
     }
 }
 

@@ -6,8 +6,9 @@ const CLAIM: &[u8] = br#"{"id": "alice"}"#;
 fn a_page_on_another_site_can_neither_read_nor_claim() {
     let site = Site::new();
     let server = site.serve();
-    let claim =
-        |header: (&str, &str)| server.send("POST", &format!("{USERNAMES}/claim"), &[header], CLAIM).unwrap();
+    let claim = |header: (&str, &str)| {
+        server.send("POST", &format!("{USERNAMES}/claim"), &[header], CLAIM).unwrap()
+    };
 
     for host in ["rebound.example", "localhost.example:8407", "127.0.0.1.example"] {
         server.send("GET", USERNAMES, &[("Host", host)], b"").unwrap().assert_problem(403, "Host");

@@ -1,6 +1,5 @@
 //! The way of a check: the rule, then the filter, then the database.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use bloomgate_filter::KeyBuffer;
@@ -130,12 +129,9 @@ impl Registry {
 }
 
 /// Looks up the keys of several checks in one query.
-pub(crate) async fn confirm(
-    database: Arc<dyn Database>,
-    checks: Vec<KeyBuffer>,
-) -> Result<Vec<Vec<bool>>> {
+pub(crate) fn confirm(database: &dyn Database, checks: &[KeyBuffer]) -> Result<Vec<Vec<bool>>> {
     let mut keys = KeyBuffer::new();
     checks.iter().flat_map(KeyBuffer::iter).for_each(|key| keys.push(key));
-    let mut found = database.contains(keys).await?.into_iter();
+    let mut found = database.contains(&keys)?.into_iter();
     Ok(checks.iter().map(|check| found.by_ref().take(check.len()).collect()).collect())
 }

@@ -1,11 +1,10 @@
 //! What a registry needs from a database engine.
 //!
-//! The calls are asynchronous and take groups, because an engine may be across a network. Sharing one
-//! poll, query or commit among many requests is done above this trait, once for every engine.
+//! The calls block, and take groups. A registry makes them from a few threads of its own, and shares
+//! each poll, query or commit among many requests, so an engine needs only a few connections.
 
 use std::num::NonZeroU64;
 
-use async_trait::async_trait;
 use bloomgate_filter::KeyBuffer;
 
 use crate::Result;
@@ -47,7 +46,6 @@ pub struct Changes {
 }
 
 /// A UNIQUE column with a log of its changes.
-#[async_trait]
 pub trait Database: Send + Sync + 'static {
     /// Where the table is, fit to print: without a password.
     fn location(&self) -> &str;
@@ -57,29 +55,25 @@ pub trait Database: Send + Sync + 'static {
     fn commit_mark(&self) -> Option<NonZeroU64>;
 
     /// Makes sure that changes are being logged, and gives the end of the log.
-    async fn start_load(&self) -> Result<LoadStart>;
+    fn start_load(&self) -> Result<LoadStart>;
 
     /// Passes every key in the table to `sink`, a bounded batch at a time.
-    async fn scan(
-        &self,
-        sink: &mut (dyn for<'a> FnMut(&'a KeyBuffer) -> Result<()> + Send),
-    ) -> Result<()>;
+    fn scan(&self, sink: &mut dyn FnMut(&KeyBuffer) -> Result<()>) -> Result<()>;
 
     /// Reads the log after `cursor`.
-    async fn poll(&self, cursor: &Cursor) -> Result<Poll>;
+    fn poll(&self, cursor: &Cursor) -> Result<Poll>;
 
     /// Whether the UNIQUE index would refuse each key.
-    async fn contains(&self, keys: KeyBuffer) -> Result<Vec<bool>>;
+    fn contains(&self, keys: &KeyBuffer) -> Result<Vec<bool>>;
 
     /// The number of rows, without counting them. An estimate will do.
-    async fn rows(&self) -> Result<u64>;
+    fn rows(&self) -> Result<u64>;
 }
 
 /// A table that bloomgate created, and so may write to.
-#[async_trait]
 pub trait OwnedTable: Database {
     /// Applies the writes in order, in one transaction that is on disk when this returns.
-    async fn write(&self, writes: Vec<Write>) -> Result<Vec<Outcome>>;
+    fn write(&self, writes: &[Write]) -> Result<Vec<Outcome>>;
 }
 
 /// A change to an owned table.

@@ -16,6 +16,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn no_thread(error: std::io::Error) -> Self {
+        Self::Unavailable(format!("cannot start a thread: {error}"))
+    }
+
     pub(crate) fn stopped() -> Self {
         Self::Unavailable("the registry has stopped".into())
     }
@@ -24,12 +28,6 @@ impl Error {
 impl From<bloomgate_filter::Error> for Error {
     fn from(error: bloomgate_filter::Error) -> Self {
         Self::Filter(error.to_string())
-    }
-}
-
-impl From<tokio::task::JoinError> for Error {
-    fn from(error: tokio::task::JoinError) -> Self {
-        Self::Unavailable(format!("a background task failed: {error}"))
     }
 }
 

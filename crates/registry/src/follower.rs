@@ -1,11 +1,12 @@
 //! Holds the live filter, and knows how fresh it is.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use arc_swap::{ArcSwapOption, Guard};
 use bloomgate_filter::SharedFilter;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::database::Database;
@@ -19,10 +20,10 @@ pub(crate) struct Follower {
     pub name: Name,
     pub database: Arc<dyn Database>,
     pub counters: Counters,
-    /// Signalled when the live filter comes or goes.
-    pub changed: Notify,
+    /// Signalled when a load ends, well or badly.
+    pub loaded: Notify,
     /// Held through every poll and swap, so that a later one never knows less than an earlier one.
-    mirror: tokio::sync::Mutex<Option<Mirror>>,
+    mirror: Mutex<Option<Mirror>>,
     /// The filter of `mirror`, for checks to read without that lock.
     live: ArcSwapOption<SharedFilter>,
     /// The commit mark, and the time since `born` in nanoseconds, from just before the last good poll.
@@ -44,8 +45,8 @@ impl Follower {
             name,
             database,
             counters: Counters::default(),
-            changed: Notify::new(),
-            mirror: tokio::sync::Mutex::new(None),
+            loaded: Notify::new(),
+            mirror: Mutex::new(None),
             live: ArcSwapOption::empty(),
             polled_mark: AtomicU64::new(NEVER),
             polled_at: AtomicU64::new(NEVER),
@@ -59,8 +60,8 @@ impl Follower {
         self.live.load()
     }
 
-    pub async fn mirror(&self) -> Option<Mirror> {
-        self.mirror.lock().await.clone()
+    pub fn mirror(&self) -> Option<Mirror> {
+        self.mirror.lock().clone()
     }
 
     /// Whether the filter holds every row committed until `max_staleness` ago.
@@ -75,13 +76,13 @@ impl Follower {
     }
 
     /// Brings the filter up to date, or drops it if that cannot be done.
-    pub async fn poll(&self) -> Result<()> {
-        let mut mirror = self.mirror.lock().await;
+    pub fn poll(&self) -> Result<()> {
+        let mut mirror = self.mirror.lock();
         let (mark, started) = (self.database.commit_mark(), self.born.elapsed());
         self.counters.polls.fetch_add(1, Ordering::Relaxed);
         let outcome = match &mut *mirror {
-            Some(mirror) => mirror.catch_up(&*self.database).await,
-            None => self.database.rows().await.map(|_| CatchUp::Done),
+            Some(mirror) => mirror.catch_up(&*self.database),
+            None => self.database.rows().map(|_| CatchUp::Done),
         };
         match outcome {
             Ok(CatchUp::Done) => {}
@@ -89,7 +90,7 @@ impl Follower {
             Err(error @ Error::Filter(_)) => self.drop_filter(&mut mirror, &error.to_string()),
             Err(error) => {
                 self.polled_mark.store(NEVER, Ordering::Release);
-                if self.trouble().poll.replace(error.clone()).is_none() {
+                if self.trouble.lock().poll.replace(error.clone()).is_none() {
                     tracing::error!("{}: the database is unreachable: {error}", self.name);
                 }
                 return Err(error);
@@ -97,7 +98,7 @@ impl Follower {
         }
         self.polled_mark.store(mark.map_or(NEVER, u64::from), Ordering::Release);
         self.polled_at.store(started.as_nanos() as u64, Ordering::Release);
-        if self.trouble().poll.take().is_some() {
+        if self.trouble.lock().poll.take().is_some() {
             tracing::info!("{}: the database answers again", self.name);
         }
         Ok(())
@@ -107,44 +108,39 @@ impl Follower {
         tracing::warn!("{}: {reason}; the database answers until the filter is rebuilt", self.name);
         self.live.store(None);
         *mirror = None;
-        self.changed.notify_waiters();
     }
 
     /// Catches `new` up and makes it the live filter, unless the log has left it behind.
-    pub async fn swap_in(&self, mut new: Mirror) -> Result<CatchUp> {
+    pub fn swap_in(&self, mut new: Mirror) -> Result<CatchUp> {
         // The long way is made up first, so that checks wait only for the last step.
-        if let lost @ CatchUp::Lost(_) = new.catch_up(&*self.database).await? {
+        if let lost @ CatchUp::Lost(_) = new.catch_up(&*self.database)? {
             return Ok(lost);
         }
-        let mut mirror = self.mirror.lock().await;
-        let outcome = new.catch_up(&*self.database).await?;
+        let mut mirror = self.mirror.lock();
+        let outcome = new.catch_up(&*self.database)?;
         if let CatchUp::Done = outcome {
             self.live.store(Some(new.filter.clone()));
             *mirror = Some(new);
-            self.trouble().load = None;
+            self.trouble.lock().load = None;
             self.counters.restart_observation();
-            self.changed.notify_waiters();
+            self.loaded.notify_waiters();
         }
         Ok(outcome)
     }
 
     pub fn load_failed(&self, error: Error) {
         tracing::error!("{}: cannot load the filter: {error}", self.name);
-        self.trouble().load = Some(error);
-        self.changed.notify_waiters();
+        self.trouble.lock().load = Some(error);
+        self.loaded.notify_waiters();
     }
 
     pub fn state(&self) -> State {
-        let trouble = self.trouble();
+        let trouble = self.trouble.lock();
         match (&trouble.poll, &trouble.load) {
             (Some(error), _) => State::Unreachable(error.to_string()),
             _ if self.filter().is_some() => State::Ready,
             (_, Some(error)) => State::Bypassed(error.to_string()),
             _ => State::Loading,
         }
-    }
-
-    fn trouble(&self) -> MutexGuard<'_, Trouble> {
-        self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

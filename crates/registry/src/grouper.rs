@@ -1,44 +1,55 @@
 //! Lets many requests share one trip to the database: a poll, a query or a commit.
 
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
-use tokio::sync::{Mutex, mpsc, oneshot};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
 
 use crate::{Error, Result};
 
 /// Requests in one group at most. Beyond as many again in the queue, callers wait their turn.
 const GROUP_LIMIT: usize = 1024;
+/// A group this small is mostly fixed cost, and is never cut down.
+const WORTH_SPLITTING: usize = 16;
 
 type Request<Q, A> = (Q, oneshot::Sender<Result<A>>);
 
-/// A queue whose workers each take all that is waiting as one group.
+/// A queue whose threads take what is waiting in groups.
 ///
-/// No timer is involved: a lone request goes at once, and groups form while the workers are busy. The
+/// No timer is involved: a lone request goes at once, and groups form while the threads are busy. The
 /// work on a group always starts after its last request arrived, which makes a shared poll fresh.
 pub(crate) struct Grouper<Q, A> {
     queue: mpsc::Sender<Request<Q, A>>,
+    threads: Vec<JoinHandle<()>>,
 }
 
 impl<Q: Send + 'static, A: Send + 'static> Grouper<Q, A> {
-    /// `work` gives one answer for each question, in order. The workers end when this is dropped.
-    pub fn spawn<W, F>(workers: usize, work: W) -> Self
-    where
-        W: Fn(Vec<Q>) -> F + Clone + Send + 'static,
-        F: Future<Output = Result<Vec<A>>> + Send,
-    {
+    /// `work` gives one answer for each question, in order.
+    pub fn spawn(
+        name: &str,
+        threads: usize,
+        work: impl Fn(Vec<Q>) -> Result<Vec<A>> + Clone + Send + 'static,
+    ) -> Result<Self> {
         let (queue, requests) = mpsc::channel::<Request<Q, A>>(GROUP_LIMIT);
         let requests = Arc::new(Mutex::new(requests));
-        for _ in 0..workers {
-            let (requests, work) = (requests.clone(), work.clone());
-            tokio::spawn(async move {
-                let mut group = Vec::new();
-                while requests.lock().await.recv_many(&mut group, GROUP_LIMIT).await > 0 {
-                    let (questions, callers): (Vec<_>, Vec<_>) = group.drain(..).unzip();
-                    reply(callers, work(questions).await);
+        let serve = move || {
+            let mut group = Vec::new();
+            let mut size = 0;
+            loop {
+                size = take_group(&mut requests.lock(), &mut group, size);
+                if size == 0 {
+                    break;
                 }
-            });
-        }
-        Self { queue }
+                let (questions, callers): (Vec<_>, Vec<_>) = group.drain(..).unzip();
+                reply(callers, work(questions));
+            }
+        };
+        let spawn = |_| {
+            thread::Builder::new().name(name.into()).spawn(serve.clone()).map_err(Error::no_thread)
+        };
+        let threads = (0..threads).map(spawn).collect::<Result<_>>()?;
+        Ok(Self { queue, threads })
     }
 
     pub async fn ask(&self, question: Q) -> Result<A> {
@@ -46,6 +57,24 @@ impl<Q: Send + 'static, A: Send + 'static> Grouper<Q, A> {
         self.queue.send((question, caller)).await.map_err(|_| Error::stopped())?;
         answer.await.map_err(|_| Error::stopped())?
     }
+}
+
+impl<Q, A> Drop for Grouper<Q, A> {
+    /// Closes the queue, and waits until the threads have let go of the database.
+    fn drop(&mut self) {
+        self.queue = mpsc::channel(1).0;
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
+
+/// Waits for a group and gives its size, or 0 once the queue is closed.
+///
+/// Callers tend to come straight back. If all of them were in one group, the request threads would
+/// rest while it is worked on, and this thread while it is answered. So a group takes at most half
+/// of the callers in sight: those who wait, and those of the `last` group.
+fn take_group<T>(requests: &mut mpsc::Receiver<T>, group: &mut Vec<T>, last: usize) -> usize {
+    let half = (last + requests.len()).div_ceil(2);
+    requests.blocking_recv_many(group, half.clamp(WORTH_SPLITTING, GROUP_LIMIT))
 }
 
 fn reply<A>(callers: Vec<oneshot::Sender<Result<A>>>, answers: Result<Vec<A>>) {
@@ -62,35 +91,36 @@ fn reply<A>(callers: Vec<oneshot::Sender<Result<A>>>, answers: Result<Vec<A>>) {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Barrier;
+
     use super::*;
 
     #[tokio::test]
     async fn a_request_never_joins_work_that_has_begun() {
         let (started, mut groups) = mpsc::unbounded_channel();
-        let gate = Arc::new(tokio::sync::Semaphore::new(0));
-        let grouper = Arc::new(Grouper::spawn(1, {
+        let gate = Arc::new(Barrier::new(2));
+        let work = {
             let gate = gate.clone();
             move |questions: Vec<u32>| {
-                let (started, gate) = (started.clone(), gate.clone());
-                async move {
-                    started.send(questions.clone()).unwrap();
-                    gate.acquire().await.unwrap().forget();
-                    Ok(questions.iter().map(|n| n * 10).collect())
-                }
+                started.send(questions.clone()).unwrap();
+                gate.wait();
+                Ok(questions.iter().map(|n| n * 10).collect())
             }
-        }));
+        };
+        let grouper = Arc::new(Grouper::spawn("test", 1, work).unwrap());
         let ask = |n| {
             let grouper = grouper.clone();
             tokio::spawn(async move { grouper.ask(n).await.unwrap() })
         };
 
         let first = ask(1);
-        assert_eq!(groups.recv().await.unwrap(), [1]);
+        let first_group = groups.recv().await.unwrap();
         let (second, third) = (ask(2), ask(3));
         tokio::task::yield_now().await;
-        gate.add_permits(2);
+        gate.wait();
+        gate.wait();
 
-        assert_eq!(groups.recv().await.unwrap(), [2, 3]);
+        assert_eq!([first_group, groups.recv().await.unwrap()], [vec![1], vec![2, 3]]);
         assert_eq!(
             [first.await.unwrap(), second.await.unwrap(), third.await.unwrap()],
             [10, 20, 30]

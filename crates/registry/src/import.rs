@@ -9,7 +9,8 @@ use std::convert::Infallible;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
 
 use grenad::{ChunkCreator, MergeFunction, MergerIter, SortAlgorithm, Sorter};
@@ -59,7 +60,7 @@ pub struct Stored {
     pub collisions: Vec<Collision>,
 }
 
-/// The first step of an import, which gathers the rows and leaves the table alone.
+/// The rows of an import, gathered before any is stored.
 pub struct Sorting {
     sorter: Sorter<KeepFirst, Scratch>,
     scratch: PathBuf,
@@ -90,75 +91,73 @@ impl Sorting {
             .map_err(|error| sort_error(&self.scratch, error))
     }
 
-    /// Goes on to store the rows in `table`.
-    pub fn store_in(self, table: Arc<dyn OwnedTable>) -> Result<Storing> {
-        let sorted = self.sorter.into_stream_merger_iter();
-        let sorted = sorted.map_err(|error| sort_error(&self.scratch, error))?;
-        let mut storing = Storing { table, sorted, scratch: self.scratch, next: Rows::default() };
-        storing.next = storing.read_rows()?;
-        Ok(storing)
+    /// Stores the rows in `table`, and tells `report` of each transaction. Its error ends the import.
+    pub fn store_in<E: From<Error>>(
+        self,
+        table: &dyn OwnedTable,
+        mut report: impl FnMut(Stored) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let Self { sorter, scratch, .. } = self;
+        let mut sorted =
+            sorter.into_stream_merger_iter().map_err(|error| sort_error(&scratch, error))?;
+        let (merged, to_store) = mpsc::sync_channel(1);
+        thread::scope(|scope| {
+            scope.spawn(move || while merged.send(Rows::read(&mut sorted)).is_ok() {});
+            for rows in to_store {
+                let rows = rows.map_err(|error| sort_error(&scratch, error))?;
+                if rows.writes.is_empty() {
+                    break;
+                }
+                let outcomes = table.write(&rows.writes)?;
+                report(rows.account_for(outcomes))?;
+                thread::sleep(PAUSE);
+            }
+            Ok(())
+        })
     }
 }
 
-/// The second step of an import.
-pub struct Storing {
-    table: Arc<dyn OwnedTable>,
-    sorted: MergerIter<File, KeepFirst>,
-    scratch: PathBuf,
-    next: Rows,
-}
-
+/// The rows of one transaction.
 #[derive(Default)]
 struct Rows {
     writes: Vec<Write>,
-    sort_keys: bloomgate_filter::KeyBuffer,
-    spellings: bloomgate_filter::KeyBuffer,
+    origins: Vec<Origin>,
 }
 
-impl Storing {
-    /// Stores the next rows in one transaction. `None` when all are stored.
-    pub async fn step(&mut self) -> Result<Option<Stored>> {
-        let Rows { writes, sort_keys, spellings } = std::mem::take(&mut self.next);
-        if writes.is_empty() {
-            return Ok(None);
-        }
-        let table = self.table.clone();
-        let writing = tokio::spawn(async move { table.write(writes).await });
-        let next = self.read_rows();
-        let outcomes = writing.await??;
-        self.next = next?;
-        tokio::time::sleep(PAUSE).await;
-
-        let mut stored = Stored::default();
-        for (row, outcome) in outcomes.into_iter().enumerate() {
-            let Outcome::Held { spelling: holder, .. } = outcome else {
-                stored.added += 1;
-                continue;
-            };
-            let ((key, origin), spelling) = (split(sort_keys.get(row)), spellings.get(row));
-            let holder = holder.unwrap_or_else(|| key.to_vec());
-            if holder == spelling {
-                stored.already_there += 1;
-            } else {
-                stored.collisions.push(Collision { origin, spelling: spelling.to_vec(), holder });
-            }
-        }
-        Ok(Some(stored))
-    }
-
-    fn read_rows(&mut self) -> Result<Rows> {
-        let (mut rows, mut bytes) = (Rows::default(), 0);
+impl Rows {
+    fn read(sorted: &mut MergerIter<File, KeepFirst>) -> std::result::Result<Self, SortError> {
+        let (mut rows, mut bytes) = (Self::default(), 0);
         while rows.writes.len() < TRANSACTION_ROWS && bytes < TRANSACTION_BYTES {
-            let row = self.sorted.next().map_err(|error| sort_error(&self.scratch, error))?;
-            let Some((sort_key, spelling)) = row else { break };
-            let (key, _) = split(sort_key);
-            let spelling = if spelling.is_empty() { key } else { spelling };
-            rows.writes.push(Write::claim(key, spelling, None));
-            rows.sort_keys.push(sort_key);
-            rows.spellings.push(spelling);
+            let Some((sort_key, spelling)) = sorted.next()? else { break };
+            let (key, origin) = split(sort_key);
+            rows.writes.push(Write::claim(
+                key,
+                if spelling.is_empty() { key } else { spelling },
+                None,
+            ));
+            rows.origins.push(origin);
             bytes += key.len() + spelling.len();
         }
         Ok(rows)
+    }
+
+    fn account_for(self, outcomes: Vec<Outcome>) -> Stored {
+        let mut stored = Stored::default();
+        for ((write, origin), outcome) in self.writes.into_iter().zip(self.origins).zip(outcomes) {
+            let (Write::Claim { key, spelling, .. }, Outcome::Held { spelling: holder, .. }) =
+                (write, outcome)
+            else {
+                stored.added += 1;
+                continue;
+            };
+            let [spelling, holder] = [spelling, holder].map(|id| id.unwrap_or_else(|| key.clone()));
+            if spelling == holder {
+                stored.already_there += 1;
+            } else {
+                stored.collisions.push(Collision { origin, spelling, holder });
+            }
+        }
+        stored
     }
 }
 
@@ -168,7 +167,9 @@ fn split(sort_key: &[u8]) -> (&[u8], Origin) {
     (key, Origin { input: u32::from_be_bytes([a, b, c, d]), line: u64::from_be_bytes(line) })
 }
 
-fn sort_error(scratch: &Path, error: grenad::Error<Infallible>) -> Error {
+type SortError = grenad::Error<Infallible>;
+
+fn sort_error(scratch: &Path, error: SortError) -> Error {
     let scratch = scratch.display();
     match error {
         grenad::Error::Io(error) if error.kind() == io::ErrorKind::StorageFull => {

@@ -4,6 +4,7 @@
 //! committed when it was asked. It follows the table through a change log, which a [`Database`]
 //! provides; [`Sqlite`] is one.
 
+mod background;
 mod check;
 mod claim;
 pub mod database;

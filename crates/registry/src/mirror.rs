@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bloomgate_filter::{BloomFilter, SharedFilter};
 
+use crate::background::Pulse;
 use crate::database::{Cursor, Database, Poll};
 use crate::{Error, Result};
 
@@ -50,29 +51,35 @@ pub(crate) enum CatchUp {
 
 impl Mirror {
     /// Reads the whole table. `known_rows` corrects an engine whose estimate is too low.
-    pub async fn load(database: &dyn Database, error_rate: f64, known_rows: u64) -> Result<Self> {
-        let start = database.start_load().await?;
+    pub fn load(
+        database: &dyn Database,
+        error_rate: f64,
+        known_rows: u64,
+        pulse: &Pulse,
+    ) -> Result<Self> {
+        let start = database.start_load()?;
         let capacity = capacity_for(start.rows.max(known_rows));
         // A secret seed keeps anyone from working out names that always reach the database.
         let seed = getrandom::u64().map_err(|error| Error::Filter(error.to_string()))?;
         let filter =
             SharedFilter::from(BloomFilter::builder(capacity, error_rate).seed(seed).build()?);
         let mut added = 0;
-        database
-            .scan(&mut |keys| {
-                added += keys.len() as u64;
-                filter.insert_many(keys)?;
-                Ok(())
-            })
-            .await?;
+        database.scan(&mut |keys| {
+            if pulse.is_stopping() {
+                return Err(Error::stopped());
+            }
+            added += keys.len() as u64;
+            filter.insert_many(keys)?;
+            Ok(())
+        })?;
         let tally = Tally { error_rate, capacity, added, removed: 0 };
         Ok(Self { filter: Arc::new(filter), cursor: start.cursor, tally })
     }
 
     /// Adds every key that was committed before this call.
-    pub async fn catch_up(&mut self, database: &dyn Database) -> Result<CatchUp> {
+    pub fn catch_up(&mut self, database: &dyn Database) -> Result<CatchUp> {
         loop {
-            let changes = match database.poll(&self.cursor).await? {
+            let changes = match database.poll(&self.cursor)? {
                 Poll::Changes(changes) => changes,
                 Poll::Lost(reason) => return Ok(CatchUp::Lost(reason)),
             };

@@ -7,14 +7,13 @@ use std::time::Duration;
 use bloomgate_filter::KeyBuffer;
 use bloomgate_keys::Rule;
 use foldhash::HashSet;
-use tokio::sync::{Mutex, oneshot};
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::spawn_blocking;
 
+use crate::background::Background;
 use crate::database::{Database, Outcome, OwnedTable, Write};
 use crate::follower::Follower;
 use crate::grouper::Grouper;
-use crate::upkeep::Upkeep;
-use crate::{Name, State, Stats, check};
+use crate::{Name, Result, State, Stats, check, upkeep};
 
 /// Confirming queries in flight at once.
 pub(crate) const CONFIRMERS: usize = 2;
@@ -37,6 +36,8 @@ pub struct Settings {
 }
 
 /// A UNIQUE column with a Bloom filter in front of it.
+///
+/// Dropping it waits for its threads, and saves the filter so that the next start need not read the table.
 pub struct Registry {
     pub(crate) rule: Rule,
     pub(crate) reserved: HashSet<Vec<u8>>,
@@ -45,35 +46,28 @@ pub struct Registry {
     pub(crate) polls: Grouper<(), ()>,
     pub(crate) confirmations: Grouper<KeyBuffer, Vec<bool>>,
     pub(crate) writes: Grouper<Write, Outcome>,
-    upkeep: Mutex<Option<(oneshot::Sender<()>, JoinHandle<()>)>>,
+    /// Last, so that what it saves holds every write.
+    _upkeep: Background,
 }
 
 impl Registry {
-    /// Starts a registry on the current Tokio runtime. It answers at once, and loads its filter in
-    /// the background.
-    pub fn start(settings: Settings, table: Arc<dyn OwnedTable>) -> Self {
+    /// Starts a registry. It answers at once, and loads its filter in the background.
+    pub fn start(settings: Settings, table: Arc<dyn OwnedTable>) -> Result<Self> {
         let database: Arc<dyn Database> = table.clone();
         let follower = Arc::new(Follower::new(settings.name, database.clone()));
-        let (stop, stopped) = oneshot::channel();
-        let upkeep = Upkeep::new(follower.clone(), settings.snapshot, settings.error_rate);
-        Self {
+        let poller = follower.clone();
+        Ok(Self {
             rule: settings.rule,
             reserved: settings.reserved.into_iter().collect(),
             max_staleness: settings.max_staleness,
-            follower: follower.clone(),
-            polls: Grouper::spawn(1, move |waiting| {
-                let follower = follower.clone();
-                async move { follower.poll().await.map(|()| waiting) }
-            }),
-            confirmations: Grouper::spawn(CONFIRMERS, move |checks| {
-                check::confirm(database.clone(), checks)
-            }),
-            writes: Grouper::spawn(1, move |writes| {
-                let table = table.clone();
-                async move { table.write(writes).await }
-            }),
-            upkeep: Mutex::new(Some((stop, tokio::spawn(upkeep.run(stopped))))),
-        }
+            polls: Grouper::spawn("poll", 1, move |waiting| poller.poll().map(|()| waiting))?,
+            confirmations: Grouper::spawn("confirm", CONFIRMERS, move |checks| {
+                check::confirm(&*database, &checks)
+            })?,
+            writes: Grouper::spawn("write", 1, move |writes| table.write(&writes))?,
+            _upkeep: upkeep::start(follower.clone(), settings.snapshot, settings.error_rate)?,
+            follower,
+        })
     }
 
     /// The registry's name.
@@ -94,30 +88,23 @@ impl Registry {
     /// Waits until the state is other than [`State::Loading`].
     pub async fn loaded(&self) {
         loop {
-            let changed = self.follower.changed.notified();
+            let loaded = self.follower.loaded.notified();
             if self.state() != State::Loading {
                 return;
             }
-            changed.await;
+            loaded.await;
         }
     }
 
     /// The registry's figures.
-    pub async fn stats(&self) -> Stats {
-        let ids = self.follower.database.rows().await.ok();
-        let (state, filter) = (self.state(), self.follower.filter().clone());
+    pub async fn stats(&self) -> Result<Stats> {
+        let follower = self.follower.clone();
         // Counting the bits of a large filter takes too long for a request thread.
-        let filter = spawn_blocking(move || filter.map(|filter| filter.stats())).await;
-        self.follower.counters.report(state, ids, filter.ok().flatten())
-    }
-
-    /// Ends the background work and saves the filter, so that the next start need not read the table.
-    pub async fn close(&self) {
-        if let Some((stop, upkeep)) = self.upkeep.lock().await.take() {
-            drop(stop);
-            if let Err(error) = upkeep.await {
-                tracing::error!("{}: {error}", self.name());
-            }
-        }
+        let report = spawn_blocking(move || {
+            let ids = follower.database.rows().ok();
+            let (state, filter) = (follower.state(), follower.filter().clone());
+            follower.counters.report(state, ids, filter.map(|filter| filter.stats()))
+        });
+        report.await.map_err(|_| crate::Error::stopped())
     }
 }

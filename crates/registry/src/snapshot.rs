@@ -21,7 +21,7 @@ use crate::mirror::{Mirror, Tally};
 const MAGIC: [u8; 8] = *b"BGSNAP01";
 const LONGEST_CURSOR: u64 = 16 << 20;
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 fn header(tally: &Tally, cursor: &Cursor) -> Vec<u8> {
     let Tally { error_rate, capacity, added, removed } = *tally;

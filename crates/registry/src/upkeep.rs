@@ -5,9 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use tokio::sync::oneshot;
-use tokio::task::spawn_blocking;
-
+use crate::background::{Background, Pulse};
 use crate::database::Cursor;
 use crate::follower::Follower;
 use crate::mirror::{CatchUp, Mirror, Tally, capacity_for};
@@ -22,7 +20,26 @@ const RETRY: Duration = Duration::from_secs(5);
 /// A new filter that the present pace would fill within this many ticks is not worth building yet.
 const WORTHWHILE_TICKS: u64 = 40;
 
-pub(crate) struct Upkeep {
+/// Starts the work. Dropping the result gives up a rebuild, and saves the live filter.
+pub(crate) fn start(
+    follower: Arc<Follower>,
+    snapshot: PathBuf,
+    error_rate: f64,
+) -> Result<Background> {
+    let now = Instant::now();
+    let upkeep = Upkeep {
+        follower,
+        snapshot,
+        error_rate,
+        saved: None,
+        added_at_last_tick: 0,
+        next_load: now,
+        next_save: now,
+    };
+    Background::spawn("upkeep", |pulse| upkeep.run(pulse)).map_err(Error::no_thread)
+}
+
+struct Upkeep {
     follower: Arc<Follower>,
     snapshot: PathBuf,
     error_rate: f64,
@@ -34,74 +51,39 @@ pub(crate) struct Upkeep {
 }
 
 impl Upkeep {
-    pub fn new(follower: Arc<Follower>, snapshot: PathBuf, error_rate: f64) -> Self {
-        let now = Instant::now();
-        Self {
-            follower,
-            snapshot,
-            error_rate,
-            saved: None,
-            added_at_last_tick: 0,
-            next_load: now,
-            next_save: now,
+    fn run(mut self, pulse: &Pulse) {
+        if let Err(error) = self.resume() {
+            let (name, path) = (&self.follower.name, self.snapshot.display());
+            tracing::warn!(
+                "{name}: {path} is not used: {error}; the database answers until the filter is rebuilt"
+            );
         }
-    }
-
-    /// Runs until `stop` fires or is dropped, and then saves the filter.
-    pub async fn run(mut self, mut stop: oneshot::Receiver<()>) {
-        self.resume().await;
-        let follower = self.follower.clone();
-        loop {
-            let changed = follower.changed.notified();
-            // A rebuild can take minutes, and is given up. A save is always finished.
-            tokio::select! {
-                () = self.rebuild_if_due() => {}
-                _ = &mut stop => break,
-            }
-            self.save_if(|unsaved, rows| unsaved > LOG_KEEPS.max(rows / 8) / 4).await;
-            tokio::select! {
-                () = tokio::time::sleep(TICK) => {}
-                () = changed => {}
-                _ = &mut stop => break,
-            }
+        while !pulse.is_stopping() {
+            self.rebuild_if_due(pulse);
+            self.save_if(|unsaved, rows| unsaved > LOG_KEEPS.max(rows / 8) / 4);
+            pulse.wait(TICK);
             // The follower reports its own failures.
-            let _ = follower.poll().await;
+            let _ = self.follower.poll();
         }
-        let _ = follower.poll().await;
         self.next_save = Instant::now();
-        self.save_if(|_, _| true).await;
+        self.save_if(|_, _| true);
     }
 
-    async fn resume(&mut self) {
-        match self.try_resume().await {
-            Ok(()) => {}
-            Err(error) => tracing::warn!(
-                "{}: {} is not used: {error}; the database answers until the filter is rebuilt",
-                self.follower.name,
-                self.snapshot.display()
-            ),
-        }
-    }
-
-    async fn try_resume(&mut self) -> Result<()> {
-        let path = self.snapshot.clone();
-        let read = spawn_blocking(move || snapshot::read(&path)).await?;
-        let Some(mirror) = read.map_err(|error| Error::Setup(error.to_string()))? else {
-            return Ok(());
-        };
+    fn resume(&mut self) -> std::result::Result<(), snapshot::Failure> {
+        let Some(mirror) = snapshot::read(&self.snapshot)? else { return Ok(()) };
         if mirror.tally.error_rate != self.error_rate {
-            return Err(Error::Setup("error_rate has changed".into()));
+            return Err("error_rate has changed".into());
         }
         let saved = (mirror.cursor.clone(), mirror.tally.changes());
-        if let CatchUp::Lost(reason) = self.follower.swap_in(mirror).await? {
-            return Err(Error::Setup(reason.into()));
+        if let CatchUp::Lost(reason) = self.follower.swap_in(mirror)? {
+            return Err(reason.into());
         }
         self.saved = Some(saved);
         Ok(())
     }
 
-    async fn rebuild_if_due(&mut self) {
-        let tally = self.follower.mirror().await.map(|mirror| mirror.tally);
+    fn rebuild_if_due(&mut self, pulse: &Pulse) {
+        let tally = self.follower.mirror().map(|mirror| mirror.tally);
         let added = tally.map_or(0, |tally| tally.added);
         let pace = added.saturating_sub(std::mem::replace(&mut self.added_at_last_tick, added));
         let started = Instant::now();
@@ -109,21 +91,25 @@ impl Upkeep {
             return;
         }
         let follower = &self.follower;
-        let rebuild = async {
-            let known_rows = tally.map_or(0, |tally| tally.rows());
-            let mirror = Mirror::load(&*follower.database, self.error_rate, known_rows).await?;
-            Ok((mirror.tally.added, follower.swap_in(mirror).await?))
-        };
-        match rebuild.await {
-            Ok((keys, CatchUp::Done)) => {
-                let took = started.elapsed();
-                tracing::info!("{}: built the filter from {keys} IDs in {took:.1?}", follower.name);
+        let known_rows = tally.map_or(0, |tally| tally.rows());
+        let rebuilt = Mirror::load(&*follower.database, self.error_rate, known_rows, pulse)
+            .and_then(|mirror| {
                 follower.counters.rebuilds.fetch_add(1, Ordering::Relaxed);
+                Ok((mirror.tally.added, follower.swap_in(mirror)?))
+            });
+        match rebuilt {
+            Ok((keys, CatchUp::Done)) => {
+                tracing::info!(
+                    "{}: built the filter from {keys} IDs in {:.1?}",
+                    follower.name,
+                    started.elapsed()
+                );
                 self.saved = None;
             }
             Ok((_, CatchUp::Lost(reason))) => {
                 tracing::warn!("{}: {reason}; the filter is loaded again", follower.name);
             }
+            Err(_) if pulse.is_stopping() => {}
             Err(error) => {
                 follower.load_failed(error);
                 self.next_load = Instant::now() + RETRY;
@@ -132,20 +118,18 @@ impl Upkeep {
     }
 
     /// Saves a new filter, or one for which `is_due(unsaved changes, rows)` holds.
-    async fn save_if(&mut self, is_due: impl FnOnce(u64, u64) -> bool) {
-        let Some(mirror) = self.follower.mirror().await else { return };
-        let (cursor, changes) = (mirror.cursor.clone(), mirror.tally.changes());
+    fn save_if(&mut self, is_due: impl FnOnce(u64, u64) -> bool) {
+        let Some(mirror) = self.follower.mirror() else { return };
+        let Mirror { cursor, tally, .. } = &mirror;
         let is_due = self.saved.as_ref().is_none_or(|(saved_cursor, saved_changes)| {
-            *saved_cursor != cursor
-                && is_due(changes.saturating_sub(*saved_changes), mirror.tally.rows())
+            saved_cursor != cursor
+                && is_due(tally.changes().saturating_sub(*saved_changes), tally.rows())
         });
         if !is_due || Instant::now() < self.next_save {
             return;
         }
-        let path = self.snapshot.clone();
-        let written = spawn_blocking(move || snapshot::write(&path, &mirror)).await;
-        match written.unwrap_or_else(|error| Err(error.into())) {
-            Ok(()) => self.saved = Some((cursor, changes)),
+        match snapshot::write(&self.snapshot, &mirror) {
+            Ok(()) => self.saved = Some((cursor.clone(), tally.changes())),
             Err(error) => {
                 let (name, path) = (&self.follower.name, self.snapshot.display());
                 tracing::warn!(

@@ -2,6 +2,7 @@
 //! or database logic of its own.
 
 mod access;
+mod connections;
 pub mod http;
 
 use bloomgate_registry::Registry;

@@ -7,15 +7,14 @@
 
 use std::ffi::c_void;
 use std::num::NonZeroU64;
-use std::ptr::null_mut;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
-use rusqlite::{Connection, ffi};
+use parking_lot::Mutex;
+use rusqlite::Connection;
 
 use super::connection::SqlResult;
+use super::file;
 
-const REGION_BYTES: i32 = 32_768;
 /// The checksum of the header's first copy, which a commit writes last. It covers the change counter
 /// and the checksum of the last frame.
 const CHECKSUM_OFFSET: usize = 40;
@@ -31,18 +30,7 @@ impl CommitMark {
     pub fn new(connection: Connection) -> SqlResult<Self> {
         // A read makes SQLite open the index.
         connection.query_row("PRAGMA schema_version", [], |_| Ok(()))?;
-        let mut file: *mut ffi::sqlite3_file = null_mut();
-        let mut region = null_mut();
-        // SAFETY: the handle is open and ours alone. The opcode writes one pointer to the open file,
-        // whose methods are SQLite's own; `xShmMap` without `extend` only returns what is there.
-        unsafe {
-            let (handle, opcode) = (connection.handle(), ffi::SQLITE_FCNTL_FILE_POINTER);
-            ffi::sqlite3_file_control(handle, c"main".as_ptr(), opcode, (&raw mut file).cast());
-            let methods = file.as_ref().and_then(|file| file.pMethods.as_ref());
-            if let Some(map) = methods.filter(|m| m.iVersion >= 2).and_then(|m| m.xShmMap) {
-                map(file, 0, REGION_BYTES, 0, &raw mut region);
-            }
-        }
+        let region = file::wal_index(&connection);
         Ok(Self { region: AtomicPtr::new(region), _connection: Mutex::new(connection) })
     }
 

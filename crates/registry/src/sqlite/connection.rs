@@ -1,14 +1,14 @@
-//! Opening SQLite connections, and using them from asynchronous code.
+//! Opening SQLite connections, and naming their failures.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
-use tokio::sync::Semaphore;
 
-use crate::{Error, Result};
+use super::file;
+use crate::Error;
 
 const LOCK_RETRY: Duration = Duration::from_micros(500);
 const LOCK_RETRIES: i32 = 20_000;
@@ -18,10 +18,16 @@ const LOCK_RETRIES: i32 = 20_000;
 pub(super) enum Failure {
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
+    #[error("cannot start a thread: {0}")]
+    Thread(#[from] std::io::Error),
     #[error("{0}")]
     Setup(String),
     #[error("the file was moved, replaced or deleted while open; restart bloomgate")]
     Moved,
+    #[error(
+        "the disk failed to store a write; what was acknowledged is safe, so mend the disk and restart bloomgate"
+    )]
+    SyncFailed,
 }
 
 pub(super) type SqlResult<T> = std::result::Result<T, Failure>;
@@ -31,7 +37,7 @@ impl Failure {
         let cause = match &self {
             Self::Sqlite(error) => error.sqlite_error().map(|e| (e.code, e.extended_code.get())),
             Self::Setup(_) => return Error::Setup(format!("{location}: {self}")),
-            Self::Moved => None,
+            Self::Thread(_) | Self::Moved | Self::SyncFailed => None,
         };
         match cause {
             Some((ErrorCode::DiskFull, _) | (_, ffi::SQLITE_IOERR_SHMSIZE)) => {
@@ -55,6 +61,8 @@ pub(super) fn open(path: &Path) -> SqlResult<Connection> {
     // Our writes log a whole group in one row. The triggers are for other programs.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+    // Counts only for a new file. A claim writes a whole page twice, so a smaller one is faster.
+    connection.execute_batch("PRAGMA page_size = 2048")?;
     enter_wal_mode(&connection)?;
     Ok(connection)
 }
@@ -87,45 +95,36 @@ fn enter_wal_mode(connection: &Connection) -> SqlResult<()> {
     Ok(())
 }
 
-/// An open file outlives its name, and what is written to it then is lost.
-pub(super) fn refuse_if_moved(connection: &Connection) -> SqlResult<()> {
-    let mut moved: std::ffi::c_int = 0;
-    // SAFETY: the handle is open and ours alone, and this opcode writes one int. Where it is not
-    // implemented, the call leaves the int as it is.
-    unsafe {
-        let (handle, opcode) = (connection.handle(), ffi::SQLITE_FCNTL_HAS_MOVED);
-        ffi::sqlite3_file_control(handle, c"main".as_ptr(), opcode, (&raw mut moved).cast());
+/// Does `work` in one transaction. Unlike rusqlite's own, this does not parse `BEGIN` and `COMMIT` each time.
+pub(super) fn transact<T>(
+    connection: &Connection,
+    begin: &str,
+    work: impl FnOnce(&Connection) -> SqlResult<T>,
+) -> SqlResult<T> {
+    let execute = |sql| connection.prepare_cached(sql)?.execute([]).map_err(Failure::from);
+    // An open file outlives its name, and what is written to it then is lost.
+    if file::has_moved(connection) {
+        return Err(Failure::Moved);
     }
-    if moved == 0 { Ok(()) } else { Err(Failure::Moved) }
+    let result = execute(begin)
+        .and_then(|_| work(connection))
+        .and_then(|done| execute("COMMIT").map(|_| done));
+    // Some failures roll back by themselves.
+    if !connection.is_autocommit() {
+        execute("ROLLBACK")?;
+    }
+    result
 }
 
-/// Connections that do their work on blocking threads. All are opened at the start, to the same file.
-pub(super) struct Pool {
-    idle: Arc<Mutex<Vec<Connection>>>,
-    turns: Arc<Semaphore>,
-    location: Arc<str>,
-}
+/// Connections that threads take turns with. All are opened at the start, so all to the same file.
+pub(super) struct Pool(Vec<Mutex<Connection>>);
 
 impl Pool {
-    pub fn new(connections: Vec<Connection>, location: Arc<str>) -> Self {
-        let turns = Arc::new(Semaphore::new(connections.len()));
-        Self { idle: Arc::new(Mutex::new(connections)), turns, location }
+    pub fn open(path: &Path, connections: usize) -> SqlResult<Self> {
+        (0..connections).map(|_| open(path).map(Mutex::new)).collect::<SqlResult<_>>().map(Self)
     }
 
-    pub async fn run<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Connection) -> SqlResult<T> + Send + 'static,
-    ) -> Result<T> {
-        let turn = self.turns.clone().acquire_owned().await.map_err(|_| Error::stopped())?;
-        let (idle, location) = (self.idle.clone(), self.location.clone());
-        tokio::task::spawn_blocking(move || {
-            let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-            let mut connection = idle().pop().ok_or_else(Error::stopped)?;
-            let result = work(&mut connection);
-            idle().push(connection);
-            drop(turn);
-            result.map_err(|failure| failure.at(&location))
-        })
-        .await?
+    pub fn take(&self) -> MutexGuard<'_, Connection> {
+        self.0.iter().find_map(Mutex::try_lock).unwrap_or_else(|| self.0[0].lock())
     }
 }

@@ -1,7 +1,9 @@
 //! An owned registry in an SQLite file.
 
+mod checkpoint;
 mod commit_mark;
 mod connection;
+mod file;
 mod log;
 mod schema;
 mod table;
@@ -10,11 +12,12 @@ use std::num::NonZeroU64;
 use std::path::Path;
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use bloomgate_filter::KeyBuffer;
 use bloomgate_keys::Rule;
-use rusqlite::{Connection, TransactionBehavior};
+use parking_lot::Mutex;
+use rusqlite::Connection;
 
+use self::checkpoint::Checkpointer;
 use self::commit_mark::CommitMark;
 use self::connection::{Pool, SqlResult};
 use self::schema::Schema;
@@ -28,37 +31,40 @@ const READERS: usize = CONFIRMERS + 2;
 
 /// The table of an owned registry in an SQLite file, which other processes may use at the same time.
 pub struct Sqlite {
-    location: Arc<str>,
+    location: String,
     is_new: bool,
-    statements: Arc<(Schema, Table)>,
+    schema: Schema,
+    table: Table,
     commit_mark: CommitMark,
     readers: Pool,
-    writer: Pool,
+    checkpointer: Checkpointer,
+    writer: Arc<Mutex<Connection>>,
 }
 
 impl Sqlite {
     /// Opens the registry `name` in the file at `path`, creating either if it is missing.
     pub fn open(path: &Path, name: &Name, rule: Rule) -> Result<Self> {
-        let location: Arc<str> = path.display().to_string().into();
+        let location = path.display().to_string();
         Self::connect(path, Schema::new(name, rule), location.clone())
             .map_err(|failure| failure.at(&location))
     }
 
-    fn connect(path: &Path, schema: Schema, location: Arc<str>) -> SqlResult<Self> {
+    fn connect(path: &Path, schema: Schema, location: String) -> SqlResult<Self> {
         let mut writer = connection::open(path)?;
-        // The cache holds the inner pages of a large index. The limit gives back what one large
-        // transaction made the write-ahead log take.
-        writer.execute_batch("PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864")?;
+        // The cache holds the inner pages of a large index; more only slows commits down. SQLite's own
+        // checkpoints are for when ours fall behind. The limit gives back what a burst made the log take.
+        writer.execute_batch("PRAGMA cache_size = -4096; PRAGMA wal_autocheckpoint = 250000; PRAGMA journal_size_limit = 268435456")?;
         let is_new = schema.create(&mut writer)?;
-        let readers = (0..READERS).map(|_| connection::open(path)).collect::<SqlResult<_>>()?;
-        let table = Table::new(&schema.ids);
+        let writer = Arc::new(Mutex::new(writer));
         Ok(Self {
-            is_new,
-            statements: Arc::new((schema, table)),
-            commit_mark: CommitMark::new(connection::open(path)?)?,
-            readers: Pool::new(readers, location.clone()),
-            writer: Pool::new(vec![writer], location.clone()),
             location,
+            is_new,
+            table: Table::new(&schema.ids),
+            schema,
+            commit_mark: CommitMark::new(connection::open(path)?)?,
+            readers: Pool::open(path, READERS)?,
+            checkpointer: Checkpointer::start(connection::open(path)?, writer.clone())?,
+            writer,
         })
     }
 
@@ -67,50 +73,27 @@ impl Sqlite {
         self.is_new
     }
 
-    /// Does `work` in one transaction on a connection of `pool`.
-    async fn transact<T: Send + 'static>(
-        &self,
-        pool: &Pool,
-        behavior: TransactionBehavior,
-        work: impl FnOnce(&Connection, &Schema, &Table) -> SqlResult<T> + Send + 'static,
-    ) -> Result<T> {
-        let statements = self.statements.clone();
-        pool.run(move |connection| {
-            connection::refuse_if_moved(connection)?;
-            let transaction = connection.transaction_with_behavior(behavior)?;
-            let result = work(&transaction, &statements.0, &statements.1)?;
-            transaction.commit()?;
-            Ok(result)
-        })
-        .await
+    fn read<T>(&self, work: impl FnOnce(&Connection) -> SqlResult<T>) -> Result<T> {
+        connection::transact(&self.readers.take(), "BEGIN", work)
+            .map_err(|failure| failure.at(&self.location))
     }
 
-    async fn read<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Connection, &Schema, &Table) -> SqlResult<T> + Send + 'static,
-    ) -> Result<T> {
-        self.transact(&self.readers, TransactionBehavior::Deferred, work).await
+    fn change<T>(&self, work: impl FnOnce(&Connection) -> SqlResult<T>) -> Result<T> {
+        connection::transact(&self.writer.lock(), "BEGIN IMMEDIATE", work)
+            .map_err(|failure| failure.at(&self.location))
     }
 
-    async fn change<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Connection, &Schema, &Table) -> SqlResult<T> + Send + 'static,
-    ) -> Result<T> {
-        self.transact(&self.writer, TransactionBehavior::Immediate, work).await
+    /// The end of the log, unless the log or a trigger is missing.
+    fn end_of_log(&self, connection: &Connection) -> SqlResult<Option<LoadStart>> {
+        if !self.schema.is_logging(connection)? {
+            return Ok(None);
+        }
+        let schema_version = log::schema_version(connection)?;
+        let end = self.schema.log.end(connection)?;
+        Ok(end.map(|end| LoadStart { cursor: end.cursor(schema_version), rows: end.row_count() }))
     }
 }
 
-/// The end of the log, unless the log or a trigger is missing.
-fn load_start(connection: &Connection, schema: &Schema) -> SqlResult<Option<LoadStart>> {
-    if !schema.is_logging(connection)? {
-        return Ok(None);
-    }
-    let schema_version = log::schema_version(connection)?;
-    let end = schema.log.end(connection)?;
-    Ok(end.map(|end| LoadStart { cursor: end.cursor(schema_version), rows: end.row_count() }))
-}
-
-#[async_trait]
 impl Database for Sqlite {
     fn location(&self) -> &str {
         &self.location
@@ -120,59 +103,50 @@ impl Database for Sqlite {
         self.commit_mark.read()
     }
 
-    async fn start_load(&self) -> Result<LoadStart> {
-        if let Some(start) =
-            self.read(|connection, schema, _| load_start(connection, schema)).await?
-        {
+    fn start_load(&self) -> Result<LoadStart> {
+        if let Some(start) = self.read(|connection| self.end_of_log(connection))? {
             return Ok(start);
         }
         tracing::warn!("{}: putting back the change log and its triggers", self.location);
-        let start = self.change(|connection, schema, _| {
-            schema.install_logging(connection)?;
-            load_start(connection, schema)
-        });
-        start
-            .await?
-            .ok_or_else(|| Error::Setup(format!("{}: changes cannot be logged", self.location)))
+        let start = self.change(|connection| {
+            self.schema.install_logging(connection)?;
+            self.end_of_log(connection)
+        })?;
+        start.ok_or_else(|| Error::Setup(format!("{}: changes cannot be logged", self.location)))
     }
 
-    async fn scan(
-        &self,
-        sink: &mut (dyn for<'a> FnMut(&'a KeyBuffer) -> Result<()> + Send),
-    ) -> Result<()> {
+    fn scan(&self, sink: &mut dyn FnMut(&KeyBuffer) -> Result<()>) -> Result<()> {
         let mut next = Some(Vec::new());
         while let Some(start) = next {
             let keys;
-            (keys, next) =
-                self.read(move |connection, _, table| table.scan(connection, &start)).await?;
+            (keys, next) = self.read(|connection| self.table.scan(connection, &start))?;
             sink(&keys)?;
         }
         Ok(())
     }
 
-    async fn poll(&self, cursor: &Cursor) -> Result<Poll> {
-        let cursor = cursor.clone();
-        self.read(move |connection, schema, _| schema.log.poll(connection, &cursor)).await
+    fn poll(&self, cursor: &Cursor) -> Result<Poll> {
+        self.read(|connection| self.schema.log.poll(connection, cursor))
     }
 
-    async fn contains(&self, keys: KeyBuffer) -> Result<Vec<bool>> {
-        self.read(move |connection, _, table| table.contains(connection, &keys)).await
+    fn contains(&self, keys: &KeyBuffer) -> Result<Vec<bool>> {
+        self.read(|connection| self.table.contains(connection, keys))
     }
 
-    async fn rows(&self) -> Result<u64> {
-        let end = self.read(|connection, schema, _| schema.log.end(connection)).await?;
-        Ok(end.map_or(0, |end| end.row_count()))
+    fn rows(&self) -> Result<u64> {
+        Ok(self
+            .read(|connection| self.schema.log.end(connection))?
+            .map_or(0, |end| end.row_count()))
     }
 }
 
-#[async_trait]
 impl OwnedTable for Sqlite {
-    async fn write(&self, writes: Vec<Write>) -> Result<Vec<Outcome>> {
-        self.change(move |connection, schema, table| {
-            let (outcomes, batch) = table.write(connection, &writes)?;
-            schema.log.append(connection, &batch)?;
+    fn write(&self, writes: &[Write]) -> Result<Vec<Outcome>> {
+        self.change(|connection| {
+            self.checkpointer.admit(writes.len())?;
+            let (outcomes, batch) = self.table.write(connection, writes)?;
+            self.schema.log.append(connection, &batch)?;
             Ok(outcomes)
         })
-        .await
     }
 }

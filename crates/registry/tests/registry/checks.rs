@@ -15,7 +15,7 @@ async fn a_batch_is_answered_in_order_by_rules_filter_and_database() {
     use Verdict::*;
     assert!(matches!(verdicts[0], Invalid(_)));
     assert_eq!(verdicts[1..], [Taken, AvailableByFilter, Reserved, Taken, AvailableByFilter]);
-    let stats = registry.stats().await;
+    let stats = registry.stats().await.unwrap();
     assert_eq!((stats.checks, stats.decided_by_filter, stats.database_queries), (6, 2, 2));
 }
 
@@ -29,14 +29,14 @@ async fn unconfirmed_hits_are_only_probably_taken() {
     let verdicts = registry.check(&["alice", "bob"], options).await.unwrap();
 
     assert_eq!(verdicts, [Verdict::ProbablyTaken, Verdict::AvailableByFilter]);
-    assert_eq!(registry.stats().await.database_queries, 0);
+    assert_eq!(registry.stats().await.unwrap().database_queries, 0);
 }
 
 #[tokio::test]
 async fn false_positives_are_corrected_and_counted() {
     let mut site = Site::new();
     site.settings.error_rate = 0.1;
-    site.import(&names("user", 80_000)).await;
+    site.import(&names("user", 80_000));
     let registry = site.start().await;
 
     let verdicts = registry.check(&names("free", 50_000), CheckOptions::default()).await.unwrap();
@@ -45,7 +45,7 @@ async fn false_positives_are_corrected_and_counted() {
     let corrected =
         verdicts.iter().filter(|&verdict| *verdict == Verdict::AvailableByDatabase).count();
     assert!((500..5_000).contains(&corrected), "{corrected}");
-    assert_eq!(registry.stats().await.observed_error_rate, corrected as f64 / 50_000.0);
+    assert_eq!(registry.stats().await.unwrap().observed_error_rate, corrected as f64 / 50_000.0);
 }
 
 #[tokio::test]
@@ -56,7 +56,7 @@ async fn checks_need_no_poll_while_nothing_is_committed() {
     for id in names("free", 2_000) {
         check(&registry, &id).await;
     }
-    assert!(registry.stats().await.polls < 200);
+    assert!(registry.stats().await.unwrap().polls < 200);
 }
 
 #[tokio::test]
@@ -70,14 +70,14 @@ async fn a_caller_that_accepts_staleness_does_not_wait_for_polls() {
         claim(&registry, &id).await;
         registry.check(&["free"], options).await.unwrap();
     }
-    assert!(registry.stats().await.polls < 150);
+    assert!(registry.stats().await.unwrap().polls < 150);
 }
 
 #[tokio::test]
 async fn exact_keys_may_be_any_bytes() {
     let site = Site::with_rule(Rule::Exact);
     let ids: [&[u8]; 5] = [b"", b"a", b"a\0", b"\xff\xfe", b"007"];
-    site.import(&ids).await;
+    site.import(&ids);
     let registry = site.start().await;
 
     let verdicts = registry.check(&ids, CheckOptions::default()).await.unwrap();
@@ -90,7 +90,7 @@ async fn exact_keys_may_be_any_bytes() {
 #[tokio::test]
 async fn suggestions_are_valid_available_and_different() {
     let site = Site::new();
-    site.import(&[names("alice", 1_000), names("alice_", 1_000)].concat()).await;
+    site.import(&[names("alice", 1_000), names("alice_", 1_000)].concat());
     let registry = site.start().await;
 
     for id in ["alice", "Alice", "홍길동", "hong gildong", &"가".repeat(64)] {

@@ -37,7 +37,6 @@ async fn random_histories_agree_with_a_model() {
         let registry = &mut registries[random.usize(..2)];
         match random.u32(..200) {
             0 => {
-                registry.close().await;
                 *registry = site.start_loading();
             }
             1..=70 => {
@@ -76,7 +75,7 @@ async fn random_histories_agree_with_a_model() {
             );
         }
     }
-    assert_eq!(registries[0].stats().await.ids, Some(model.len() as u64));
+    assert_eq!(registries[0].stats().await.unwrap().ids, Some(model.len() as u64));
 }
 
 #[tokio::test]
@@ -91,4 +90,16 @@ async fn nothing_is_acknowledged_into_a_file_that_was_deleted() {
     wait_for(&registry, |stats| matches!(stats.state, bloomgate_registry::State::Unreachable(_)))
         .await;
     assert!(registry.check(&["bob"], CheckOptions::default()).await.is_err());
+}
+
+#[tokio::test]
+async fn the_write_ahead_log_is_emptied_into_the_database_while_serving() {
+    let site = Site::new();
+    let registry = site.start().await;
+    claim(&registry, "checkpointed").await;
+
+    let is_copied = || {
+        std::fs::read(site.database()).unwrap().windows(12).any(|bytes| bytes == b"checkpointed")
+    };
+    wait_for(&registry, |_| is_copied()).await;
 }

@@ -50,7 +50,7 @@ impl Site {
     }
 
     fn start_loading(&self) -> Registry {
-        Registry::start(self.settings.clone(), Arc::new(self.open().unwrap()))
+        Registry::start(self.settings.clone(), Arc::new(self.open().unwrap())).unwrap()
     }
 
     async fn start(&self) -> Registry {
@@ -67,19 +67,20 @@ impl Site {
         self.other_program().execute_batch(statements).unwrap();
     }
 
-    async fn import(&self, ids: &[impl AsRef<[u8]>]) -> Stored {
+    fn import(&self, ids: &[impl AsRef<[u8]>]) -> Stored {
         let mut import = Sorting::new(self.folder.path());
         for (id, line) in ids.iter().zip(1..) {
             let key = self.settings.rule.key(id.as_ref()).unwrap();
             import.push(&key, id.as_ref(), Origin { input: 0, line }).unwrap();
         }
-        let mut storing = import.store_in(Arc::new(self.open().unwrap())).unwrap();
         let mut total = Stored::default();
-        while let Some(stored) = storing.step().await.unwrap() {
+        let report = |stored: Stored| {
             total.added += stored.added;
             total.already_there += stored.already_there;
             total.collisions.extend(stored.collisions);
-        }
+            bloomgate_registry::Result::Ok(())
+        };
+        import.store_in(&self.open().unwrap(), report).unwrap();
         total
     }
 }
@@ -104,7 +105,7 @@ async fn claim(registry: &Registry, id: &str) {
 async fn wait_for(registry: &Registry, is_there: impl Fn(&Stats) -> bool) -> Stats {
     let started = Instant::now();
     loop {
-        let stats = registry.stats().await;
+        let stats = registry.stats().await.unwrap();
         if is_there(&stats) {
             return stats;
         }

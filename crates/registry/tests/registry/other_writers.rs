@@ -24,7 +24,7 @@ async fn a_row_is_seen_by_the_first_check_after_its_commit() {
     for writer in writers {
         writer.await.unwrap();
     }
-    assert_eq!(registry.stats().await.rebuilds, 1);
+    assert_eq!(registry.stats().await.unwrap().rebuilds, 1);
 }
 
 #[tokio::test]
@@ -38,7 +38,7 @@ async fn renames_and_numbers_are_followed() {
     assert_eq!(check(&registry, "홍길동").await, Verdict::Taken);
     assert_eq!(check(&registry, "42").await, Verdict::Taken);
     assert!(check(&registry, "alice").await.is_available());
-    assert_eq!(registry.stats().await.ids, Some(2));
+    assert_eq!(registry.stats().await.unwrap().ids, Some(2));
 }
 
 #[tokio::test]
@@ -79,7 +79,7 @@ async fn changes_that_go_around_the_trigger_are_never_missed() {
             count(&registry, &["alice", "hidden", "later"].map(String::from), Verdict::Taken).await,
             3
         );
-        assert_eq!(registry.stats().await.ids, Some(3), "{bypass}");
+        assert_eq!(registry.stats().await.unwrap().ids, Some(3), "{bypass}");
     }
 }
 
@@ -100,7 +100,7 @@ async fn an_index_that_the_filter_cannot_mirror_bypasses_it() {
 #[tokio::test]
 async fn the_log_is_pruned_and_a_filter_that_it_left_behind_is_rebuilt() {
     let site = Site::with_rule(Rule::Exact);
-    site.start().await.close().await;
+    drop(site.start().await);
 
     // Moving the log on stands in for a million writes.
     site.sql(
@@ -113,5 +113,5 @@ async fn the_log_is_pruned_and_a_filter_that_it_left_behind_is_rebuilt() {
     assert_eq!(site.other_program().query_row(kept, [], |row| row.get(0)), Ok(2));
     let registry = site.start().await;
     assert_eq!(check(&registry, "early").await, Verdict::Taken);
-    assert_eq!(registry.stats().await.rebuilds, 1);
+    assert_eq!(registry.stats().await.unwrap().rebuilds, 1);
 }

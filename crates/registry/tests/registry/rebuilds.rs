@@ -5,13 +5,13 @@ async fn a_filter_that_outgrew_its_plan_is_replaced_without_losing_a_key() {
     let site = Site::new();
     let registry = site.start().await;
     let ids = names("user", 150_000);
-    site.import(&ids).await;
+    site.import(&ids);
     assert_eq!(count(&registry, &ids, Verdict::Taken).await, ids.len());
 
     // Claims go on through the rebuild and the swap.
     let mut claimed = Vec::new();
     let started = Instant::now();
-    while registry.stats().await.rebuilds < 2 {
+    while registry.stats().await.unwrap().filter.unwrap().grown {
         let id = format!("late{}", claimed.len());
         claim(&registry, &id).await;
         assert_eq!(check(&registry, &id).await, Verdict::Taken);
@@ -19,7 +19,7 @@ async fn a_filter_that_outgrew_its_plan_is_replaced_without_losing_a_key() {
         assert!(started.elapsed() < Duration::from_secs(60));
     }
 
-    let filter = registry.stats().await.filter.unwrap();
+    let filter = registry.stats().await.unwrap().filter.unwrap();
     assert!(filter.layers == 1 && filter.capacity > 150_000, "{filter:?}");
     assert_eq!(count(&registry, &ids, Verdict::Taken).await, ids.len());
     assert_eq!(count(&registry, &claimed, Verdict::Taken).await, claimed.len());
@@ -30,7 +30,7 @@ async fn a_filter_that_outgrew_its_plan_is_replaced_without_losing_a_key() {
 async fn the_bits_of_released_keys_are_shed() {
     let site = Site::new();
     let gone = names("gone", 500);
-    site.import(&[gone.clone(), names("kept", 500)].concat()).await;
+    site.import(&[gone.clone(), names("kept", 500)].concat());
     let registry = site.start().await;
 
     for id in &gone {

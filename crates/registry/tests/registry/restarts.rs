@@ -8,7 +8,7 @@ async fn site_with_alice() -> Site {
     let site = Site::new();
     let registry = site.start().await;
     claim(&registry, "alice").await;
-    registry.close().await;
+    drop(registry);
     site
 }
 
@@ -22,7 +22,7 @@ async fn a_restart_reads_the_snapshot_and_the_log_but_not_the_table() {
     assert_eq!(check(&registry, "alice").await, Verdict::Taken);
     assert_eq!(check(&registry, "bob").await, Verdict::Taken);
     assert_eq!(check(&registry, "carl").await, Verdict::AvailableByFilter);
-    assert_eq!(registry.stats().await.rebuilds, 0);
+    assert_eq!(registry.stats().await.unwrap().rebuilds, 0);
 }
 
 #[tokio::test]
@@ -43,9 +43,9 @@ async fn a_missing_or_damaged_snapshot_is_rebuilt() {
             None => fs::remove_file(path).unwrap(),
         }
         let registry = site.start().await;
-        assert_eq!(registry.stats().await.rebuilds, 1);
+        assert_eq!(registry.stats().await.unwrap().rebuilds, 1);
         assert_eq!(check(&registry, "alice").await, Verdict::Taken);
-        registry.close().await;
+        drop(registry);
     }
 }
 
@@ -74,7 +74,7 @@ async fn a_snapshot_of_another_history_is_not_used() {
     let (site, twin) = (site_with_alice().await, Site::new());
     let registry = twin.start().await;
     claim(&registry, "bob").await;
-    registry.close().await;
+    drop(registry);
     fs::copy(&site.settings.snapshot, &twin.settings.snapshot).unwrap();
 
     assert_eq!(check(&twin.start().await, "bob").await, Verdict::Taken);
@@ -84,7 +84,7 @@ async fn a_snapshot_of_another_history_is_not_used() {
 async fn a_new_error_rate_takes_effect() {
     let mut site = site_with_alice().await;
     site.settings.error_rate = 1e-6;
-    assert_eq!(site.start().await.stats().await.filter.unwrap().error_rate, 1e-6);
+    assert_eq!(site.start().await.stats().await.unwrap().filter.unwrap().error_rate, 1e-6);
 }
 
 #[tokio::test]

@@ -9,6 +9,7 @@ mod query;
 mod status;
 
 use std::ops::Deref;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,42 +19,44 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::middleware::map_request_with_state;
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use bloomgate_registry::Registry;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
-use tokio::sync::oneshot;
 
 use self::problem::Problem;
-use crate::Service;
 use crate::access::Level;
+use crate::{Service, connections};
 
-/// How long the requests under way may take once the server is told to stop.
-const DRAIN: Duration = Duration::from_secs(5);
+/// How long a connection may go without a whole request head. Longer than a load balancer keeps one.
+const IDLE: Duration = Duration::from_secs(620);
 
-/// Answers on `listener` until `shutdown` completes, and then finishes the requests under way.
+/// Answers on `listener` until `shutdown` completes. Then it finishes the requests under way, and
+/// drops the service.
 pub async fn serve(
     listener: TcpListener,
-    service: Arc<Service>,
+    service: Service,
     shutdown: impl Future<Output = ()>,
 ) -> std::io::Result<()> {
-    let listener = listener.tap_io(|socket| {
-        // Failing to set it costs only time.
-        let _ = socket.set_nodelay(true);
-    });
-    let (stop, stopping) = oneshot::channel::<()>();
-    let serving = axum::serve(listener, router(service)).with_graceful_shutdown(async {
-        let _ = stopping.await;
-    });
-    let deadline = async {
-        shutdown.await;
-        drop(stop);
-        tokio::time::sleep(DRAIN).await;
-        tracing::warn!("closing connections whose requests did not finish in {DRAIN:?}");
-    };
-    tokio::select! {
-        result = serving => result,
-        () = deadline => Ok(()),
-    }
+    let router = TowerToHyperService::new(router(Arc::new(service)));
+    let mut protocol = http1::Builder::new();
+    // One plain write of a small answer is cheaper than a gathering one.
+    protocol.timer(TokioTimer::new()).header_read_timeout(IDLE).writev(false);
+    connections::serve(listener, shutdown, move |socket, mut stopping| {
+        let connection = protocol.serve_connection(TokioIo::new(socket), router.clone());
+        async move {
+            let mut connection = pin!(connection);
+            // A connection that fails is the client's affair.
+            tokio::select! {
+                biased;
+                _ = connection.as_mut() => return,
+                _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
+            }
+            let _ = connection.await;
+        }
+    })
+    .await
 }
 
 fn router(service: Arc<Service>) -> Router {

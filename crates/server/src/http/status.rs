@@ -46,15 +46,15 @@ struct Filter {
     observed_error_rate: f64,
 }
 
-async fn description(registry: &Registry) -> Description {
-    let stats = registry.stats().await;
+async fn description(registry: &Registry) -> Result<Description, Problem> {
+    let stats = registry.stats().await?;
     let (state, reason) = match stats.state {
         registry::State::Loading => ("loading", None),
         registry::State::Ready => ("ready", None),
         registry::State::Bypassed(reason) => ("bypassed", Some(reason)),
         registry::State::Unreachable(reason) => ("unreachable", Some(reason)),
     };
-    Description {
+    Ok(Description {
         name: registry.name().to_string(),
         rule: registry.rule().name(),
         state,
@@ -75,19 +75,19 @@ async fn description(registry: &Registry) -> Description {
             estimated_error_rate: filter.estimated_error_rate,
             observed_error_rate: stats.observed_error_rate,
         }),
-    }
+    })
 }
 
-pub(super) async fn describe(registry: Named) -> Json<Description> {
-    Json(description(&registry).await)
+pub(super) async fn describe(registry: Named) -> Result<Json<Description>, Problem> {
+    description(&registry).await.map(Json)
 }
 
-pub(super) async fn list(State(service): State<Arc<Service>>) -> Json<Registries> {
+pub(super) async fn list(State(service): State<Arc<Service>>) -> Result<Json<Registries>, Problem> {
     let mut registries = Vec::new();
     for registry in &service.registries {
-        registries.push(description(registry).await);
+        registries.push(description(registry).await?);
     }
-    Json(Registries { registries })
+    Ok(Json(Registries { registries }))
 }
 
 pub(super) async fn healthz() -> &'static str {
