@@ -104,3 +104,18 @@ async fn a_table_that_cannot_be_trusted_is_refused() {
     fs::write(foreign.database(), "alice\n".repeat(100)).unwrap();
     assert!(refusal(&foreign).contains("not a database"));
 }
+
+/// The sample is never made again: it stands for what users have stored.
+#[tokio::test]
+async fn a_registry_of_format_1_opens_whole() {
+    let site = Site::new();
+    fs::write(site.database(), include_bytes!("../samples/format-1.sqlite")).unwrap();
+    let registry = site.start().await;
+
+    let ids = ["Alice", "홍길동", "асе", "Bob", "carol"].map(String::from);
+    assert_eq!(count(&registry, &ids, Verdict::Taken).await, 5);
+    assert_eq!(registry.stats().await.unwrap().ids, Some(5));
+    assert_eq!(registry.claim("bob", Some("user-2")).await.unwrap(), Claim::Repeated);
+    claim(&registry, "dave").await;
+    assert_eq!(check(&registry, "dave").await, Verdict::Taken);
+}
