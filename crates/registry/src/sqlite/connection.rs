@@ -63,6 +63,9 @@ pub(super) fn open(path: &Path) -> SqlResult<Connection> {
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
     // Counts only for a new file. A claim writes a whole page twice, so a smaller one is faster.
     connection.execute_batch("PRAGMA page_size = 2048")?;
+    if connection.query_row("PRAGMA encoding", [], |row| row.get::<_, String>(0))? != "UTF-8" {
+        return Err(Failure::Setup("the database must be in UTF-8".into()));
+    }
     enter_wal_mode(&connection)?;
     Ok(connection)
 }

@@ -4,6 +4,7 @@ mod checkpoint;
 mod commit_mark;
 mod connection;
 mod file;
+mod key_form;
 mod log;
 mod schema;
 mod table;

@@ -4,6 +4,7 @@ use bloomgate_keys::Rule;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use super::connection::{Failure, SqlResult};
+use super::key_form::is_certainly_a_key;
 use super::log::Log;
 use crate::Name;
 
@@ -140,9 +141,9 @@ impl Schema {
             (trigger, sql)
         };
         let guard = format!(
-            "SELECT RAISE(ABORT, 'key is not in the form that the {rule} rule gives it; \
-             bloomgate import applies the rule for you') WHERE {}",
-            not_a_key(*rule)
+            "SELECT RAISE(ABORT, 'key may not be in the form that the {rule} rule gives it; \
+             store it with bloomgate import, which applies the rule') WHERE NOT ({})",
+            is_certainly_a_key(*rule)
         );
         // Logging before the insert lets the count ignore what OR IGNORE and OR REPLACE find there.
         let is_new = format!("(NOT EXISTS (SELECT 1 FROM \"{ids}\" WHERE key = NEW.key))");
@@ -161,24 +162,4 @@ impl Schema {
             trigger("prune", log.prune_event(), log.prune_sql("NEW.seq", "NEW.row_count")),
         ]
     }
-}
-
-/// True for the values that SQL alone can tell are no output of the rule. Stored as they are, no
-/// check would ever find them.
-fn not_a_key(rule: Rule) -> String {
-    const NOT_TEXT: &str = "typeof(NEW.key) <> 'text'";
-    const PADDED: &str = "NEW.key <> trim(NEW.key, char(9, 10, 13, 32, 160, 12288))";
-    const SPLIT_HANGUL: &str = "NEW.key GLOB '*[\u{1100}-\u{1112}][\u{1161}-\u{1175}]*'";
-    const UPPER_CASE: &str = "NEW.key <> lower(NEW.key)";
-    const FULL_WIDTH: &str = "NEW.key GLOB '*[\u{ff01}-\u{ff5e}]*'";
-    const NOT_DIGITS: &str = "NEW.key GLOB '*[^0-9]*'";
-    let tests: &[&str] = match rule {
-        Rule::Exact => &[NOT_TEXT],
-        Rule::Url => &[NOT_TEXT, PADDED],
-        Rule::Text => &[NOT_TEXT, PADDED, SPLIT_HANGUL],
-        Rule::Email => &[NOT_TEXT, PADDED, SPLIT_HANGUL, UPPER_CASE],
-        Rule::Username => &[NOT_TEXT, PADDED, SPLIT_HANGUL, UPPER_CASE, FULL_WIDTH],
-        Rule::Digits | Rule::KrBusinessNumber => &[NOT_TEXT, NOT_DIGITS],
-    };
-    tests.join(" OR ")
 }

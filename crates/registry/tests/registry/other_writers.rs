@@ -45,8 +45,15 @@ async fn renames_and_numbers_are_followed() {
 async fn a_spelling_that_no_check_could_find_is_refused() {
     let site = Site::new();
     site.open().unwrap();
-    for key in ["'Alice'", "'bob' || char(13)", "'ａlice'", "char(0x1112, 0x1169, 0x11bc)", "x'61'"]
-    {
+    for key in [
+        "'Alice'",
+        "'Émile'",
+        "'асе'",
+        "'bob' || char(13)",
+        "'ａlice'",
+        "char(0x1112, 0x1169, 0x11bc)",
+        "x'61'",
+    ] {
         let insert = format!("INSERT INTO bloomgate_ids_users (key) VALUES ({key})");
         let error = site.other_program().execute_batch(&insert).unwrap_err();
         assert!(error.to_string().contains("username rule"), "{key}: {error}");

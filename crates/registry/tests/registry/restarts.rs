@@ -100,6 +100,10 @@ async fn a_table_that_cannot_be_trusted_is_refused() {
     site.sql("UPDATE bloomgate_registries SET format = 2");
     assert!(refusal(&site).contains("upgrade bloomgate"));
 
+    let wide = Site::new();
+    wide.sql("PRAGMA encoding = 'UTF-16'; CREATE TABLE other (a)");
+    assert!(refusal(&wide).contains("UTF-8"));
+
     let foreign = Site::new();
     fs::write(foreign.database(), "alice\n".repeat(100)).unwrap();
     assert!(refusal(&foreign).contains("not a database"));
