@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::kernel::Source;
 use crate::stack::Stack;
-use crate::sync::Relaxed;
+
 use crate::{Error, KeyHasher, Keys, Plan, Stats};
 
 /// A set that never forgets a key, and wrongly claims an absent one at no more than its error rate.
@@ -80,10 +80,10 @@ impl BloomFilter {
     #[inline]
     pub fn insert(&mut self, key: impl AsRef<[u8]>) -> Result<bool, Error> {
         let stack = &self.stack;
-        if stack.room.load(Relaxed) == 0 {
+        if stack.first.room() == 0 || stack.first.shape.probes > 1 {
             return self.insert_hash(stack.hasher.hash(key));
         }
-        Ok(stack.kernel().insert(stack, key.as_ref()))
+        Ok(stack.kernel().insert_first(stack, key.as_ref()))
     }
 
     /// Whether the key may have been added. `false` is certain.
@@ -125,15 +125,13 @@ impl BloomFilter {
 
     /// [`BloomFilter::insert`] for a key that is already hashed.
     pub fn insert_hash(&mut self, hash: u64) -> Result<bool, Error> {
-        if self.stack.room.load(Relaxed) == 0 {
+        if self.stack.last().room() == 0 {
             if self.contains_hash(hash) {
                 return Ok(false);
             }
             self.stack.make_room()?;
         }
-        let new = self.stack.kernel().insert_hash(&self.stack, hash);
-        self.stack.count_alone(self.stack.last(), new.into());
-        Ok(new)
+        Ok(self.stack.last().count_alone(self.stack.kernel().insert_hash(&self.stack, hash)))
     }
 
     /// [`BloomFilter::contains`] for a key that is already hashed.

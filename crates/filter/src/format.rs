@@ -6,7 +6,7 @@ use crate::layer::Layer;
 use crate::memory::{self, LINE_BYTES};
 use crate::model::{MAX_PROBES, Shape};
 use crate::stack::Stack;
-use crate::sync::{AtomicU64, Relaxed};
+use crate::sync::Relaxed;
 use crate::{BloomFilter, Error, KeyHasher, Plan};
 
 /// The version of the file format that this build writes, and the newest that it reads.
@@ -99,9 +99,8 @@ impl Header {
     pub fn read_filter(&self, mut reader: impl Read) -> Result<BloomFilter, Error> {
         memory::check_available(self.bytes())?;
         let first = read_layer(&mut reader, self.layers[0])?;
-        // With no room, the first new key makes the filter judge its bits, not trust its counts.
-        let room = AtomicU64::new(0);
-        let stack = Stack { hasher: KeyHasher::new(self.seed), plan: self.plan, first, room };
+
+        let stack = Stack { hasher: KeyHasher::new(self.seed), plan: self.plan, first };
         for &layer in &self.layers[1..] {
             stack.push(read_layer(&mut reader, layer)?);
         }

@@ -11,6 +11,9 @@ use crate::kernel::{Kernel, Source};
 /// A key is hashed in blocks of this many bytes, the last one padded with zeros.
 pub(crate) const BLOCK: usize = 128;
 const WORDS: usize = BLOCK / 8;
+/// 2⁶⁴ over the golden ratio.
+pub(crate) const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+pub(crate) const FINISH_FACTOR: u64 = 0xbf58_476d_1ce4_e5b9;
 
 /// The hash of every filter with one seed, for hashing keys ahead of time or on another thread.
 ///
@@ -21,7 +24,7 @@ pub struct KeyHasher {
     pub(crate) secret: [u64; WORDS + 1],
     /// What the zeros from byte `32 * (i + 1)` to the end of a block add, so kernels can skip them.
     padding: [u64; 3],
-    length_factor: u64,
+    pub(crate) length_factor: u64,
     seed: u64,
     pub(crate) kernel: &'static Kernel,
 }
@@ -34,9 +37,8 @@ impl KeyHasher {
 
     pub(crate) fn with_kernel(seed: u64, kernel: &'static Kernel) -> Self {
         // Mixing the seed first keeps the secrets of nearby seeds from being shifts of each other.
-        let draw = |index: usize| {
-            mix(mix(seed).wrapping_add((index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
-        };
+        let draw =
+            |index: usize| mix(mix(seed).wrapping_add((index as u64 + 1).wrapping_mul(GOLDEN)));
         let secret: [u64; WORDS + 1] = std::array::from_fn(draw);
         let padding = [4, 8, 12].map(|start| {
             (start..WORDS)
@@ -75,11 +77,10 @@ impl KeyHasher {
         (length as u64).wrapping_mul(self.length_factor)
     }
 
-    /// The state after a block whose first `SPAN` bytes sum to `sum` and whose others are zero.
+    /// What the zeros after a block's first `SPAN` bytes add to its sum.
     #[inline(always)]
-    pub(crate) fn absorb<const SPAN: usize>(&self, state: u64, sum: u64) -> u64 {
-        let padding = self.padding.get(SPAN / 32 - 1).copied().unwrap_or(0);
-        mix(state.wrapping_add(padding).wrapping_add(sum))
+    pub(crate) fn padding<const SPAN: usize>(&self) -> u64 {
+        self.padding.get(SPAN / 32 - 1).copied().unwrap_or(0)
     }
 }
 
@@ -102,9 +103,16 @@ pub(crate) fn word_term(word: u64, first: u64, second: u64) -> u64 {
     pass(first) ^ pass(second).rotate_left(32)
 }
 
+/// Ends a block. A bijection; the sum is already well mixed, and a probe's pattern mixes once more.
+#[inline(always)]
+pub(crate) fn finish(state: u64) -> u64 {
+    let product = (state ^ (state >> 32)).wrapping_mul(FINISH_FACTOR);
+    product ^ (product >> 32)
+}
+
 /// SplitMix64's finaliser: a bijection in which every bit changes every other.
 #[inline(always)]
-pub(crate) fn mix(mut value: u64) -> u64 {
+fn mix(mut value: u64) -> u64 {
     value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     value ^ (value >> 31)

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use libm::{exp, log, log1p, pow, sqrt};
 
 use crate::Error;
-use crate::hash::mix;
+use crate::hash::{GOLDEN, finish};
 use crate::kernel::Kernel;
 use crate::memory::{Line, Lines};
 use crate::model::{self, Shape};
@@ -16,6 +16,8 @@ pub(crate) struct Layer {
     pub shape: Shape,
     /// How many inserts were told "new".
     pub keys: AtomicU64,
+    /// The count of keys at which the layer must be looked at before it takes another new one.
+    pub limit: AtomicU64,
     full: OnceLock<()>,
     /// Once this is set, the layer's bits no longer change through a shared reference.
     pub next: OnceLock<Box<Layer>>,
@@ -24,7 +26,7 @@ pub(crate) struct Layer {
 /// A layer's geometry, copied out so that loops keep it in registers.
 #[derive(Clone, Copy)]
 pub(crate) struct Grid<'a> {
-    lines: &'a [Line],
+    pub lines: &'a [Line],
     pub probes: u32,
 }
 
@@ -40,10 +42,14 @@ impl<'a> Grid<'a> {
     /// Probe `number`, from 1 on, of a key. It keeps the top bits that name the key's region.
     #[inline(always)]
     pub fn later_probe(self, hash: u64, number: u32) -> u64 {
-        let regional = model::regions(self.lines.len() as u64) > 1;
-        let kept = if regional { !(u64::MAX / model::REGIONS) } else { 0 };
-        let mixed = mix(hash.wrapping_add(u64::from(number).wrapping_mul(0x9e37_79b9_7f4a_7c15)));
-        hash & kept | mixed & !kept
+        let mixed = finish(finish(hash.wrapping_add(u64::from(number).wrapping_mul(GOLDEN))));
+        hash & self.region_bits() | mixed & !self.region_bits()
+    }
+
+    /// The bits of a hash that name its region.
+    #[inline(always)]
+    pub fn region_bits(self) -> u64 {
+        if model::regions(self.lines.len() as u64) > 1 { !(u64::MAX / model::REGIONS) } else { 0 }
     }
 }
 
@@ -51,16 +57,26 @@ impl<'a> Grid<'a> {
 /// probe's low bits, which do not pick the line, over all eight.
 #[inline(always)]
 pub(crate) fn pattern(probe: u64) -> u64 {
-    probe.wrapping_mul(0xd134_2543_de82_ef95)
+    probe.wrapping_mul(PATTERN_FACTOR)
 }
 
+pub(crate) const PATTERN_FACTOR: u64 = 0xd134_2543_de82_ef95;
+
 impl Layer {
+    /// An empty layer, with room.
+    pub fn open(shape: Shape) -> Result<Self, Error> {
+        Ok(Self { limit: AtomicU64::new(Census::empty(shape).room(0)), ..Self::new(shape)? })
+    }
+
+    /// A layer to copy bits into. It has no room, so the first new key makes the filter judge the
+    /// bits instead of trusting a count.
     pub fn new(shape: Shape) -> Result<Self, Error> {
         let lines = Lines::zeroed(shape.lines)?;
         Ok(Self {
             lines,
             shape,
             keys: AtomicU64::new(0),
+            limit: AtomicU64::new(0),
             full: OnceLock::new(),
             next: OnceLock::new(),
         })
@@ -76,8 +92,22 @@ impl Layer {
         self.next.get().map(Box::as_ref)
     }
 
+    #[inline(always)]
     pub fn keys(&self) -> u64 {
         self.keys.load(Relaxed)
+    }
+
+    /// How many new keys it takes for now. Only the last layer ever has room.
+    #[inline(always)]
+    pub fn room(&self) -> u64 {
+        self.limit.load(Relaxed).saturating_sub(self.keys())
+    }
+
+    /// Counts new keys without the cost of an atomic addition. The caller keeps other writers out.
+    #[inline(always)]
+    pub fn count_alone<T: Into<u64> + Copy>(&self, added: T) -> T {
+        self.keys.store(self.keys() + added.into(), Relaxed);
+        added
     }
 
     pub fn copy(&self) -> Result<Self, Error> {
@@ -96,7 +126,7 @@ impl Layer {
     }
 
     /// See [`Census::room`]. A full layer remembers, so that refusing a key costs no second census.
-    pub fn room(&self, kernel: &Kernel) -> u64 {
+    pub fn measure_room(&self, kernel: &Kernel) -> u64 {
         if self.keys() >= self.shape.capacity || self.full.get().is_some() {
             return 0;
         }
@@ -131,7 +161,7 @@ pub(crate) struct Census {
 }
 
 impl Census {
-    pub fn empty(shape: Shape) -> Self {
+    fn empty(shape: Shape) -> Self {
         Self { shape, ones: 0, passing: 0.0 }
     }
 

@@ -3,9 +3,9 @@
 use std::iter;
 
 use crate::kernel::{Kernel, Progress, Source};
-use crate::layer::{Census, Layer};
+use crate::layer::Layer;
 use crate::model::Shape;
-use crate::sync::{AtomicU64, Relaxed};
+use crate::sync::Relaxed;
 use crate::{Error, KeyHasher, Plan, Stats};
 
 /// Reading needs no care. The methods that write say whom the caller must keep out.
@@ -13,14 +13,17 @@ pub(crate) struct Stack {
     pub hasher: KeyHasher,
     pub plan: Plan,
     pub first: Layer,
-    /// How many new keys the last layer takes before `make_room` must look at it.
-    pub room: AtomicU64,
 }
 
 impl Stack {
     pub fn new(plan: Plan, hasher: KeyHasher) -> Result<Self, Error> {
-        let room = AtomicU64::new(Census::empty(plan.first).room(0));
-        Ok(Self { hasher, plan, first: Layer::new(plan.first)?, room })
+        Ok(Self { hasher, plan, first: Layer::open(plan.first)? })
+    }
+
+    /// Whether one line decides a key, as it does at usual rates until the filter grows.
+    #[inline(always)]
+    pub fn is_one_probe(&self) -> bool {
+        self.first.shape.probes == 1 && self.first.next().is_none()
     }
 
     #[inline(always)]
@@ -69,10 +72,10 @@ impl Stack {
         let mut new = checked_flags(source, new);
         let mut total = Progress::default();
         loop {
-            let room = self.room.load(Relaxed);
+            let room = self.last().room();
             let flags = new.as_deref_mut().map(|new| &mut new[total.done..]);
             let step = self.kernel().insert_many(self, source.skip(total.done), room, flags);
-            self.count_alone(self.last(), step.added);
+            self.last().count_alone(step.added);
             total += step;
             if total.done == source.len() {
                 return Ok(total.added);
@@ -81,35 +84,22 @@ impl Stack {
         }
     }
 
-    /// Counts new keys without the cost of atomic additions. The caller keeps all other writers out.
-    #[inline(always)]
-    pub fn count_alone(&self, last: &Layer, added: u64) {
-        self.room.store(self.room.load(Relaxed) - added, Relaxed);
-        last.keys.store(last.keys() + added, Relaxed);
-    }
-
     /// Finds room for a new key, in the last layer or a new one. The caller keeps all other writers out.
     #[cold]
     pub fn make_room(&self) -> Result<(), Error> {
-        if self.room.load(Relaxed) > 0 {
-            return Ok(());
-        }
         let last = self.last();
-        let mut room = last.room(self.kernel());
-        if room == 0 {
-            let shape = self.next_shape()?;
-            self.push(Layer::new(shape)?);
-            room = Census::empty(shape).room(0);
+        if last.room() == 0 {
+            match last.measure_room(self.kernel()) {
+                0 => self.push(Layer::open(self.next_shape()?)?),
+                room => last.limit.store(last.keys() + room, Relaxed),
+            }
         }
-        self.room.store(room, Relaxed);
         Ok(())
     }
 
     /// A copy of the bits as they are while it runs.
     pub fn try_clone(&self) -> Result<Self, Error> {
-        let room = AtomicU64::new(0);
-        let copy =
-            Self { hasher: self.hasher.clone(), plan: self.plan, first: self.first.copy()?, room };
+        let copy = Self { hasher: self.hasher.clone(), plan: self.plan, first: self.first.copy()? };
         for layer in self.layers().skip(1) {
             copy.push(layer.copy()?);
         }
@@ -144,11 +134,12 @@ impl Stack {
             ours.absorb(theirs);
             let (most, sum) = (ours.keys().max(theirs.keys()), ours.keys() + theirs.keys());
             ours.keys.store(both.fewest_keys().clamp(most, sum), Relaxed);
+
             ours.shape.budget = budget;
             next = ours.next.get_mut().map(Box::as_mut);
         }
+        self.last().limit.store(0, Relaxed);
         extra.into_iter().for_each(|layer| self.push(layer));
-        self.room.store(0, Relaxed);
         Ok(())
     }
 
@@ -185,7 +176,7 @@ impl Stack {
             // A key that an earlier layer passed by mistake never reached this one.
             keys += census.keys() / (1.0_f64 - rate).max(0.5);
             rate += (1.0 - rate) * census.rate();
-            room = census.room(layer.keys());
+            room = layer.room().max(census.room(layer.keys()));
         }
         Stats {
             capacity: self.plan.capacity(),
@@ -200,7 +191,7 @@ impl Stack {
             estimated_error_rate: rate,
             fixed: self.plan.fixed,
             grown: layers > 1,
-            saturated: room == 0 && self.room.load(Relaxed) == 0 && self.next_shape().is_err(),
+            saturated: room == 0 && self.next_shape().is_err(),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::arch::asm;
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{GROUP, Kernel, Simd, kernel};
+use super::{Group, Kernel, Simd, kernel};
 use crate::KeyHasher;
 use crate::hash::BLOCK;
 use crate::memory::Line;
@@ -171,18 +171,31 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn totals<const SPAN: usize>(self, hasher: &KeyHasher, keys: &[&[u8]; GROUP]) -> [u64; GROUP] {
-        unsafe {
-            let mut totals = [_mm256_setzero_si256(); 2];
-            for (total, keys) in totals.iter_mut().zip(keys.as_chunks::<4>().0) {
-                *total = transpose([
+    fn states<const SPAN: usize>(
+        self,
+        hasher: &KeyHasher,
+        keys: &Group<&[u8]>,
+        states: &mut Group<u64>,
+    ) {
+        for (states, keys) in states.as_chunks_mut::<4>().0.iter_mut().zip(keys.as_chunks::<4>().0)
+        {
+            unsafe {
+                let totals = transpose([
                     self.sums::<SPAN>(hasher, keys[0]),
                     self.sums::<SPAN>(hasher, keys[1]),
                     self.sums::<SPAN>(hasher, keys[2]),
                     self.sums::<SPAN>(hasher, keys[3]),
                 ]);
+                let length = |index: usize| keys[index].len() as i64;
+                let lengths = _mm256_set_epi64x(length(3), length(2), length(1), length(0));
+                let times =
+                    |factor: u64| _mm256_mul_epu32(lengths, _mm256_set1_epi64x(factor as i64));
+                let high = _mm256_slli_epi64::<32>(times(hasher.length_factor >> 32));
+                let starts = _mm256_add_epi64(high, times(hasher.length_factor));
+                let starts =
+                    _mm256_add_epi64(starts, _mm256_set1_epi64x(hasher.padding::<SPAN>() as i64));
+                *states = transmute::<__m256i, [u64; 4]>(_mm256_add_epi64(totals, starts));
             }
-            transmute(totals)
         }
     }
 

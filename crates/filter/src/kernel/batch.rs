@@ -1,74 +1,14 @@
 //! Looking up and inserting many keys, with their cache misses overlapped.
 
-use super::hashing::Groups;
+use super::hashing::put;
+use super::pipeline::{DEPTH, pipeline};
 use super::{GROUP, Progress, Simd, Source, probing};
 use crate::KeyHasher;
 use crate::layer::{Grid, Layer, pattern};
-use crate::memory::Line;
 use crate::stack::Stack;
 
-/// How many groups lie between a line's prefetch and its use.
-const DEPTH: usize = 6;
-const RING: usize = (DEPTH + 1).next_power_of_two();
 /// How many keys go through a filter's layers together.
-const BLOCK: usize = 2048;
-
-/// A group of keys on their way from memory: their hashes and first probes.
-#[derive(Clone, Copy)]
-struct Flight<'a> {
-    hashes: [u64; GROUP],
-    patterns: [u64; GROUP],
-    lines: [&'a Line; GROUP],
-}
-
-/// Hashes each group, prefetches its first `probes` lines, and `DEPTH` groups later visits it with
-/// the index of its first key. Stops early when `visit` returns `false`.
-#[inline(always)]
-fn pipeline<'a>(
-    simd: impl Simd,
-    hasher: &KeyHasher,
-    source: Source<'_>,
-    grid: Grid<'a>,
-    probes: u32,
-    mut visit: impl FnMut(usize, &Flight<'a>) -> bool,
-) {
-    let mut groups = Groups::new(hasher, source);
-    let idle = Flight { hashes: [0; GROUP], patterns: [0; GROUP], lines: [grid.line(0); GROUP] };
-    let mut ring = [idle; RING];
-    let count = source.len().div_ceil(GROUP);
-    let depth = DEPTH.div_ceil(probes as usize).max(2);
-    for number in 0..count + depth {
-        if number < count {
-            let flight = &mut ring[number % RING];
-            flight.hashes = groups.get(simd, number);
-            for index in 0..GROUP {
-                flight.patterns[index] = pattern(flight.hashes[index]);
-            }
-            for index in 0..GROUP {
-                flight.lines[index] = grid.line(flight.hashes[index]);
-                simd.prefetch(flight.lines[index]);
-            }
-            for number in 1..probes {
-                for hash in flight.hashes {
-                    simd.prefetch(grid.line(grid.later_probe(hash, number)));
-                }
-            }
-        }
-        if number >= depth && !visit((number - depth) * GROUP, &ring[(number - depth) % RING]) {
-            return;
-        }
-    }
-}
-
-/// Copies as much of a group as fits from `start` on.
-#[inline(always)]
-fn put<T: Copy>(group: [T; GROUP], all: &mut [T], start: usize) {
-    let rest = &mut all[start..];
-    match rest.first_chunk_mut() {
-        Some(whole) => *whole = group,
-        None => rest.copy_from_slice(&group[..rest.len()]),
-    }
-}
+const BLOCK: usize = 4096;
 
 /// Sets `passed` to whether each key's first probe passes, and keeps the hashes if asked to.
 #[inline(always)]
@@ -87,13 +27,16 @@ fn first_probes(
         1,
         #[inline(always)]
         |start, flight| {
-            let mut group = [false; GROUP];
-            for (index, passed) in group.iter_mut().enumerate() {
-                *passed = simd.test(flight.lines[index], flight.patterns[index]);
+            match passed[start..].first_chunk_mut() {
+                Some(whole) => simd.test_group(&flight.lines, &flight.patterns, whole),
+                None => {
+                    for (index, passed) in passed[start..].iter_mut().enumerate() {
+                        *passed = simd.test(flight.lines[index], flight.patterns[index]);
+                    }
+                }
             }
-            put(group, passed, start);
             if let Some(hashes) = &mut hashes {
-                put(flight.hashes, hashes, start);
+                put(&flight.hashes, hashes, start);
             }
             true
         },
@@ -192,7 +135,7 @@ pub(super) fn contains_many(
     source: Source<'_>,
     found: &mut [bool],
 ) {
-    if stack.first.next().is_none() && stack.first.shape.probes == 1 {
+    if stack.is_one_probe() {
         return first_probes(simd, stack, source, found, None);
     }
     let mut sieve = Sieve::default();
@@ -264,16 +207,14 @@ pub(super) fn insert_into(
         |start, flight| {
             let mut group = [false; GROUP];
             if length - start >= GROUP && room - progress.added >= GROUP as u64 {
-                for (index, new) in group.iter_mut().enumerate() {
-                    *new = simd.set(flight.lines[index], flight.patterns[index]);
-                }
+                let mut flags = simd.set_group(&flight.lines, &flight.patterns);
                 for number in 1..grid.probes {
-                    for (new, hash) in group.iter_mut().zip(flight.hashes) {
-                        let probe = grid.later_probe(hash, number);
-                        *new |= simd.set(grid.line(probe), pattern(probe));
-                    }
+                    let mut later = *flight;
+                    later.aim_later(simd, grid, number);
+                    flags |= simd.set_group(&later.lines, &later.patterns);
                 }
-                progress.added += u64::from(u64::from_ne_bytes(group.map(u8::from)).count_ones());
+                group = flags.to_le_bytes().map(|flag| flag & 1 == 1);
+                progress.added += u64::from(flags.count_ones());
             } else {
                 for (index, &hash) in flight.hashes.iter().enumerate().take(length - start) {
                     if progress.added == room && !probing::test(simd, grid, hash) {
@@ -285,7 +226,7 @@ pub(super) fn insert_into(
                 }
             }
             if let Some(new) = &mut new {
-                put(group, new, start);
+                put(&group, new, start);
             }
             progress.done == length
         },

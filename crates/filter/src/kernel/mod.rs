@@ -6,6 +6,7 @@ mod avx2;
 mod avx512;
 mod batch;
 mod hashing;
+mod pipeline;
 mod portable;
 mod probing;
 mod source;
@@ -16,31 +17,54 @@ use std::sync::LazyLock;
 pub(crate) use source::Source;
 
 use crate::KeyHasher;
-use crate::layer::Layer;
+use crate::hash::finish;
+use crate::layer::{Grid, Layer, pattern};
 use crate::memory::Line;
 use crate::stack::Stack;
 
-/// How many keys are hashed side by side.
+/// How many keys are handled side by side.
 const GROUP: usize = 8;
+pub(crate) type Group<T> = [T; GROUP];
 
 /// What an instruction set provides. A value proves that the CPU has it.
 trait Simd: Copy {
     /// Parts of a block's sum that are not yet added up.
     type Sums: Copy;
 
-    /// The terms of `key`, padded with zeros to `SPAN` bytes: 32, 64, 96 or 128, and no fewer than it has.
+    /// The terms of `key`, padded with zeros to `SPAN` bytes: 32, 64 or 128, and no fewer than it has.
     fn sums<const SPAN: usize>(self, hasher: &KeyHasher, key: &[u8]) -> Self::Sums;
 
     fn total(self, sums: Self::Sums) -> u64;
 
-    /// The totals of a group of keys.
+    /// The hashes, but for their last `finish`, of keys of at most `SPAN` bytes.
     #[inline(always)]
-    fn totals<const SPAN: usize>(self, hasher: &KeyHasher, keys: &[&[u8]; GROUP]) -> [u64; GROUP] {
-        let mut totals = [0; GROUP];
-        for (total, key) in totals.iter_mut().zip(keys) {
-            *total = self.total(self.sums::<SPAN>(hasher, key));
+    fn states<const SPAN: usize>(
+        self,
+        hasher: &KeyHasher,
+        keys: &Group<&[u8]>,
+        states: &mut Group<u64>,
+    ) {
+        for (state, key) in states.iter_mut().zip(keys) {
+            *state = hashing::absorb::<SPAN>(self, hasher, hasher.start(key.len()), key);
         }
-        totals
+    }
+
+    #[inline(always)]
+    fn finish(self, states: &mut Group<u64>) {
+        for state in states {
+            *state = finish(*state);
+        }
+    }
+
+    #[inline(always)]
+    fn aim<'a>(
+        self,
+        grid: Grid<'a>,
+        probes: &Group<u64>,
+        lines: &mut Group<&'a Line>,
+        patterns: &mut Group<u64>,
+    ) {
+        aim_each(grid, probes, lines, patterns);
     }
 
     /// Whether all the bits of `pattern` are set.
@@ -49,7 +73,52 @@ trait Simd: Copy {
     /// Sets the bits of `pattern` and says whether any was clear. Nobody else may write the line.
     fn set(self, line: &Line, pattern: u64) -> bool;
 
+    /// Whether no key is longer than `span`, a power of two. It may also say no for an empty key.
+    #[inline(always)]
+    fn all_within(self, keys: &Group<&[u8]>, span: usize) -> bool {
+        keys.iter().fold(0, |lengths, key| lengths | key.len().wrapping_sub(1)) < span
+    }
+
+    #[inline(always)]
+    fn test_group(self, lines: &Group<&Line>, patterns: &Group<u64>, passed: &mut Group<bool>) {
+        for index in 0..GROUP {
+            passed[index] = self.test(lines[index], patterns[index]);
+        }
+    }
+
+    /// Byte `i` of the result, from the low end, is 1 if key `i` set a clear bit, or else 0.
+    #[inline(always)]
+    fn set_group(self, lines: &Group<&Line>, patterns: &Group<u64>) -> u64 {
+        let mut new = 0;
+        for index in 0..GROUP {
+            new |= u64::from(self.set(lines[index], patterns[index])) << (8 * index);
+        }
+        new
+    }
+
     fn prefetch<T>(self, address: *const T);
+
+    /// Keys often lie one after another. A kernel whose loads the CPU's prefetcher ignores makes up for it here.
+    #[inline(always)]
+    fn expect_next(self, _key: &[u8]) {}
+}
+
+#[inline(always)]
+fn aim_each<'a>(
+    grid: Grid<'a>,
+    probes: &Group<u64>,
+    lines: &mut Group<&'a Line>,
+    patterns: &mut Group<u64>,
+) {
+    for (index, &probe) in probes.iter().enumerate() {
+        (lines[index], patterns[index]) = (grid.line(probe), pattern(probe));
+    }
+}
+
+/// Keeps the compiler from hoisting the loads of several branches above them, only to spill them.
+#[inline(always)]
+fn fence() {
+    std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
 }
 
 /// How far a batch of inserts got.
@@ -114,8 +183,8 @@ loops! { $
     probing::contains(stack: &Stack, key: &[u8]) -> bool;
     probing::contains_hash(stack: &Stack, hash: u64) -> bool;
     batch::contains_many(stack: &Stack, source: Source<'_>, found: &mut [bool]);
-    /// Inserts and counts a key. There must be room, and no other writer.
-    probing::insert(stack: &Stack, key: &[u8]) -> bool;
+    /// Inserts and counts a key. The first layer must have room and one probe, and no other writer.
+    probing::insert_first(stack: &Stack, key: &[u8]) -> bool;
     /// Inserts without counting. There must be room, and no other writer in the key's region.
     probing::insert_hash(stack: &Stack, hash: u64) -> bool;
     /// Inserts without counting, and stops at the new key that `room` does not cover. There must

@@ -1,7 +1,8 @@
 //! Looking up and inserting one key, and counting bits.
 
-use super::hashing::hash;
+use super::hashing::hash_span;
 use super::{Simd, Tally};
+use crate::hash::BLOCK;
 use crate::layer::{Grid, pattern};
 use crate::memory::Line;
 use crate::stack::Stack;
@@ -28,9 +29,32 @@ pub(super) fn set(simd: impl Simd, grid: Grid<'_>, hash: u64) -> bool {
     new
 }
 
+/// The hash of a key of one block. A caller that leaves longer keys to another function needs no
+/// stack frame, and the fewer instructions a call has, the more calls' cache misses overlap.
+#[inline(always)]
+fn short_hash(simd: impl Simd, stack: &Stack, key: &[u8]) -> Option<u64> {
+    simd.expect_next(key);
+    match key.len() {
+        ..=64 => Some(hash_span::<64>(simd, &stack.hasher, key)),
+        65..=BLOCK => Some(hash_span::<BLOCK>(simd, &stack.hasher, key)),
+        _ => None,
+    }
+}
+
 #[inline(always)]
 pub(super) fn contains(simd: impl Simd, stack: &Stack, key: &[u8]) -> bool {
-    contains_hash(simd, stack, hash(simd, &stack.hasher, key))
+    #[cold]
+    #[inline(never)]
+    fn long(stack: &Stack, key: &[u8]) -> bool {
+        stack.kernel().contains_hash(stack, stack.hasher.hash(key))
+    }
+    match short_hash(simd, stack, key) {
+        Some(hash) if stack.is_one_probe() => {
+            simd.test(stack.first.grid().line(hash), pattern(hash))
+        }
+        Some(hash) => stack.kernel().contains_hash(stack, hash),
+        None => long(stack, key),
+    }
 }
 
 #[inline(always)]
@@ -46,10 +70,14 @@ pub(super) fn contains_hash(simd: impl Simd, stack: &Stack, hash: u64) -> bool {
 }
 
 #[inline(always)]
-pub(super) fn insert(simd: impl Simd, stack: &Stack, key: &[u8]) -> bool {
-    let new = insert_hash(simd, stack, hash(simd, &stack.hasher, key));
-    stack.count_alone(stack.last(), new.into());
-    new
+pub(super) fn insert_first(simd: impl Simd, stack: &Stack, key: &[u8]) -> bool {
+    #[cold]
+    #[inline(never)]
+    fn long(stack: &Stack, key: &[u8]) -> bool {
+        stack.first.count_alone(stack.kernel().insert_hash(stack, stack.hasher.hash(key)))
+    }
+    let Some(hash) = short_hash(simd, stack, key) else { return long(stack, key) };
+    stack.first.count_alone(simd.set(stack.first.grid().line(hash), pattern(hash)))
 }
 
 #[inline(always)]
