@@ -216,9 +216,4 @@ impl Simd for Avx2 {
             !covers(words, masks)
         }
     }
-
-    #[inline(always)]
-    fn prefetch<T>(self, address: *const T) {
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
-    }
 }

@@ -4,7 +4,7 @@ use std::arch::asm;
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{GROUP, Group, Kernel, Simd, aim_each, kernel};
+use super::{GROUP, Group, Kernel, Simd, aim_each, kernel, prefetch};
 use crate::KeyHasher;
 use crate::hash::{BLOCK, FINISH_FACTOR};
 use crate::layer::{Grid, PATTERN_FACTOR};
@@ -292,11 +292,6 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn expect_next(self, key: &[u8]) {
-        self.prefetch(key.as_ptr().wrapping_add(1024));
-    }
-
-    #[inline(always)]
-    fn prefetch<T>(self, address: *const T) {
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+        prefetch::bytes(key.as_ptr().wrapping_add(1024));
     }
 }

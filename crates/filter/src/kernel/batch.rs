@@ -2,13 +2,15 @@
 
 use super::hashing::put;
 use super::pipeline::{DEPTH, pipeline};
-use super::{GROUP, Progress, Simd, Source, probing};
+use super::{GROUP, Progress, Simd, Source, prefetch, probing};
 use crate::KeyHasher;
 use crate::layer::{Grid, Layer, pattern};
 use crate::stack::Stack;
 
 /// How many keys go through a filter's layers together.
 const BLOCK: usize = 4096;
+/// How many probes lie between a prefetch and its use.
+const AHEAD: usize = DEPTH * GROUP;
 
 /// Sets `passed` to whether each key's first probe passes, and keeps the hashes if asked to.
 #[inline(always)]
@@ -114,12 +116,12 @@ impl Sieve {
     fn keep_passing(&mut self, simd: impl Simd, grid: Grid<'_>, number: u32) {
         self.aim(grid, number);
         let (live, probes, mut kept) = (self.live.as_mut_slice(), self.probes.as_slice(), 0);
-        for &probe in probes.iter().take(DEPTH * GROUP) {
-            simd.prefetch(grid.line(probe));
+        for &probe in probes.iter().take(AHEAD) {
+            prefetch::line(grid.line(probe));
         }
         for (position, &probe) in probes.iter().enumerate() {
-            if let Some(&ahead) = probes.get(position + DEPTH * GROUP) {
-                simd.prefetch(grid.line(ahead));
+            if let Some(&ahead) = probes.get(position + AHEAD) {
+                prefetch::line(grid.line(ahead));
             }
             live[kept] = live[position];
             kept += usize::from(simd.test(grid.line(probe), pattern(probe)));

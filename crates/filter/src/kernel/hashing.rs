@@ -1,6 +1,6 @@
 //! Hashing one key, and many side by side.
 
-use super::{GROUP, Group, Simd, Source, fence};
+use super::{GROUP, Group, Simd, Source, fence, prefetch};
 use crate::hash::{BLOCK, finish};
 use crate::{KeyHasher, Keys};
 
@@ -32,8 +32,8 @@ pub(super) fn hash_span<const SPAN: usize>(simd: impl Simd, hasher: &KeyHasher, 
 fn state(simd: impl Simd, hasher: &KeyHasher, mut key: &[u8]) -> u64 {
     let mut state = hasher.start(key.len());
     while key.len() > BLOCK {
-        simd.prefetch(key.as_ptr().wrapping_add(8 * BLOCK));
-        simd.prefetch(key.as_ptr().wrapping_add(8 * BLOCK + 64));
+        prefetch::bytes(key.as_ptr().wrapping_add(8 * BLOCK));
+        prefetch::bytes(key.as_ptr().wrapping_add(8 * BLOCK + 64));
         state = finish(absorb::<BLOCK>(simd, hasher, state, &key[..BLOCK]));
         key = &key[BLOCK..];
     }
@@ -88,7 +88,7 @@ impl<'a> Groups<'a> {
         let (hasher, now, ahead) =
             (self.hasher, &self.keys[number % (2 * CHUNK)], &self.keys[ahead]);
         for key in ahead {
-            simd.prefetch(key.as_ptr());
+            prefetch::bytes(key.as_ptr());
         }
         // One branch on length serves the whole group.
         if simd.all_within(now, 32) {
@@ -100,7 +100,7 @@ impl<'a> Groups<'a> {
         } else {
             fence();
             for key in ahead {
-                simd.prefetch(key.as_ptr().wrapping_add(64));
+                prefetch::bytes(key.as_ptr().wrapping_add(64));
             }
             if simd.all_within(now, BLOCK) {
                 fence();

@@ -8,6 +8,7 @@ mod batch;
 mod hashing;
 mod pipeline;
 mod portable;
+mod prefetch;
 mod probing;
 mod source;
 
@@ -95,8 +96,6 @@ trait Simd: Copy {
         }
         new
     }
-
-    fn prefetch<T>(self, address: *const T);
 
     /// Keys often lie one after another. A kernel whose loads the CPU's prefetcher ignores makes up for it here.
     #[inline(always)]

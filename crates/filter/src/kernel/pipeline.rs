@@ -1,14 +1,14 @@
 //! The loop that overlaps hashing, cache misses and probing.
 
 use super::hashing::Groups;
-use super::{GROUP, Group, Simd, Source};
+use super::{GROUP, Group, Simd, Source, prefetch};
 use crate::KeyHasher;
 use crate::hash::GOLDEN;
 use crate::layer::Grid;
 use crate::memory::Line;
 
 /// How many groups lie between a line's prefetch and its use.
-pub(super) const DEPTH: usize = 8;
+pub(super) const DEPTH: usize = 13;
 /// The stages before the prefetch: two for the hash.
 const LEAD: usize = 2;
 const RING: usize = (LEAD + DEPTH + 1).next_power_of_two();
@@ -54,19 +54,19 @@ pub(super) fn pipeline<'a>(
     let idle = Flight { hashes: [0; GROUP], patterns: [0; GROUP], lines: [grid.line(0); GROUP] };
     let mut ring = [idle; RING];
     let count = source.len().div_ceil(GROUP);
-    let lag = LEAD + DEPTH.div_ceil(probes as usize).max(2);
+    let lag = LEAD + DEPTH.div_ceil(probes as usize);
     for step in 0..count + lag {
         let behind = |lag: usize| Some(step.wrapping_sub(lag)).filter(|&number| number < count);
         if let Some(number) = behind(LEAD) {
             let flight = &ring[number % RING];
             for line in flight.lines {
-                simd.prefetch(line);
+                prefetch::line(line);
             }
             for number in 1..probes {
                 let mut later = *flight;
                 later.aim_later(simd, grid, number);
                 for line in later.lines {
-                    simd.prefetch(line);
+                    prefetch::line(line);
                 }
             }
         }

@@ -48,7 +48,4 @@ impl Simd for Portable {
         line.store(std::array::from_fn(|index| words[index] | masks[index]));
         !covers(words, masks)
     }
-
-    #[inline(always)]
-    fn prefetch<T>(self, _address: *const T) {}
 }
