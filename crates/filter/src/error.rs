@@ -53,6 +53,12 @@ pub enum Error {
     #[error("a rule's name must have 1 to 255 bytes, not {0}")]
     InvalidRuleName(usize),
 
+    #[error("a window must be longer than zero and shorter than 584 years, not {0:?}")]
+    InvalidWindow(std::time::Duration),
+
+    #[error("the file holds {found} filter, and {wanted} one is needed here")]
+    WrongKind { found: &'static str, wanted: &'static str },
+
     #[error("not a bloomgate filter file")]
     NotAFilter,
 

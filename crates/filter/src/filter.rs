@@ -22,7 +22,7 @@ pub struct BloomFilter {
 pub struct Builder {
     capacity: u64,
     error_rate: f64,
-    seed: u64,
+    pub(crate) seed: u64,
     fixed: bool,
 }
 
@@ -125,13 +125,7 @@ impl BloomFilter {
 
     /// [`BloomFilter::insert`] for a key that is already hashed.
     pub fn insert_hash(&mut self, hash: u64) -> Result<bool, Error> {
-        if self.stack.last().room() == 0 {
-            if self.contains_hash(hash) {
-                return Ok(false);
-            }
-            self.stack.make_room()?;
-        }
-        Ok(self.stack.last().count_alone(self.stack.kernel().insert_hash(&self.stack, hash)))
+        self.stack.insert_hash(hash)
     }
 
     /// [`BloomFilter::contains`] for a key that is already hashed.
@@ -159,6 +153,11 @@ impl BloomFilter {
     /// has not, or the result would break the rate, this fails and changes nothing.
     pub fn union(&mut self, other: &Self) -> Result<(), Error> {
         self.stack.union(&other.stack)
+    }
+
+    /// Forgets every key, and gives back the memory of any growth.
+    pub fn clear(&mut self) {
+        self.stack.first.reset(self.stack.plan.first);
     }
 
     /// The capacity, error rate and first size that it was built with.

@@ -14,7 +14,8 @@ pub const FORMAT_VERSION: u32 = 1;
 /// The name of the rule under which a key is its bytes.
 pub const EXACT_RULE: &str = "exact";
 
-const MAGIC: [u8; 8] = *b"\x89BLOOM\r\n";
+pub(crate) const MAGIC: [u8; 8] = *b"\x89BLOOM\r\n";
+pub(crate) const WINDOWED_MAGIC: [u8; 8] = *b"\x89BLOOW\r\n";
 const HASH_ID: u8 = 1;
 const FIXED_FLAG: u8 = 1;
 const FIELDS_BYTES: usize = 28;
@@ -38,15 +39,15 @@ pub struct Header {
 impl Header {
     /// Reads a header and nothing more.
     pub fn read(mut reader: impl Read) -> Result<Self, Error> {
-        let mut bytes = read_preamble(&mut reader, MAGIC)?;
-        let mut fields = Fields::read(&mut reader, FIELDS_BYTES, &mut bytes)?;
+        read_preamble(&mut reader, MAGIC)?;
+        let mut fields = Fields::read(&mut reader, FIELDS_BYTES)?;
         let [hash, flags, layer_count, rule_length] = fields.take();
         let (seed, error_rate, first_budget) = (fields.integer(), fields.float(), fields.float());
 
         let length = usize::from(layer_count) * LAYER_BYTES + usize::from(rule_length);
-        let mut table = Fields::read(&mut reader, length, &mut bytes)?;
+        let mut table = Fields::read(&mut reader, length)?;
         let layers: Vec<_> = (0..layer_count).map(|_| table.layer()).collect();
-        let rule = String::from_utf8(table.0.to_vec()).unwrap_or_default();
+        let rule = String::from_utf8(table.0.collect()).unwrap_or_default();
 
         let possible = |&(shape, keys): &(Shape, u64)| {
             [shape.lines, shape.capacity].iter().all(|count| (1..MAX_COUNT).contains(count))
@@ -114,23 +115,24 @@ pub(crate) fn write(stack: &Stack, rule: &str, writer: &mut dyn Write) -> Result
     // Another thread may add a layer meanwhile.
     let layers: Vec<_> = stack.layers().collect();
 
-    let mut header = preamble(MAGIC);
-    let flags = if stack.plan.fixed { FIXED_FLAG } else { 0 };
-    header.extend([HASH_ID, flags, layers.len() as u8, rule_length]);
-    header.extend(stack.hasher.seed().to_le_bytes());
-    header.extend(stack.plan.error_rate.to_le_bytes());
-    header.extend(stack.plan.first.budget.to_le_bytes());
-    append_checksum(&mut header);
+    let Plan { error_rate, fixed, first } = stack.plan;
+    let counts = [HASH_ID, if fixed { FIXED_FLAG } else { 0 }, layers.len() as u8, rule_length];
+    let settings =
+        [stack.hasher.seed(), error_rate.to_bits(), first.budget.to_bits()].map(u64::to_le_bytes);
+    let mut table = Vec::new();
     for layer in &layers {
         let Shape { lines, probes, capacity, budget } = layer.shape;
-        header.extend(
+        table.extend(
             [lines, capacity, layer.keys(), budget.to_bits()].map(u64::to_le_bytes).concat(),
         );
-        header.extend(probes.to_le_bytes());
+        table.extend(probes.to_le_bytes());
     }
-    header.extend(rule.as_bytes());
-    append_checksum(&mut header);
-    writer.write_all(&header)?;
+    let header = [
+        preamble(MAGIC),
+        section(&[&counts, settings.as_flattened()]),
+        section(&[&table, rule.as_bytes()]),
+    ];
+    writer.write_all(&header.concat())?;
     layers.into_iter().try_for_each(|layer| write_layer(layer, writer))?;
     Ok(writer.flush()?)
 }
@@ -168,29 +170,37 @@ fn read_layer(reader: &mut dyn Read, (shape, keys): (Shape, u64)) -> Result<Laye
 }
 
 pub(crate) fn preamble(magic: [u8; 8]) -> Vec<u8> {
-    let mut bytes = [&magic[..], &FORMAT_VERSION.to_le_bytes()].concat();
-    append_checksum(&mut bytes);
+    section(&[&magic, &FORMAT_VERSION.to_le_bytes()])
+}
+
+/// Part of a header, with its checksum.
+pub(crate) fn section(fields: &[&[u8]]) -> Vec<u8> {
+    let mut bytes = fields.concat();
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     bytes
 }
 
 /// Reads the magic number and version. They have their own checksum, in every version, so that a
 /// damaged file is not taken for a newer one.
-pub(crate) fn read_preamble(reader: &mut dyn Read, magic: [u8; 8]) -> Result<Vec<u8>, Error> {
+pub(crate) fn read_preamble(reader: &mut dyn Read, magic: [u8; 8]) -> Result<(), Error> {
     let mut bytes = Vec::new();
     reader.take(magic.len() as u64).read_to_end(&mut bytes)?;
+    let kind = |magic| if magic == MAGIC { "a plain" } else { "a windowed" };
+    if let Some(other) =
+        [MAGIC, WINDOWED_MAGIC].into_iter().find(|&other| other != magic && bytes == other)
+    {
+        return Err(Error::WrongKind { found: kind(other), wanted: kind(magic) });
+    }
     if bytes.is_empty() || !magic.starts_with(&bytes) {
         return Err(Error::NotAFilter);
     }
-    match u32::from_le_bytes(Fields::read(reader, 4, &mut bytes)?.take()) {
+    let mut fields = Fields::read(&mut bytes.as_slice().chain(reader), MAGIC.len() + 4)?;
+    let (_magic, version) = (fields.integer(), u32::from_le_bytes(fields.take()));
+    match version {
         0 => Err(Error::Damaged("its version is 0")),
-        1..=FORMAT_VERSION => Ok(bytes),
+        1..=FORMAT_VERSION => Ok(()),
         newer => Err(Error::NewerVersion(newer)),
     }
-}
-
-/// Appends the checksum of the header so far.
-pub(crate) fn append_checksum(header: &mut Vec<u8>) {
-    header.extend(crc32fast::hash(header).to_le_bytes());
 }
 
 fn verify(reader: &mut dyn Read, checksum: u32, problem: &'static str) -> Result<(), Error> {
@@ -199,7 +209,7 @@ fn verify(reader: &mut dyn Read, checksum: u32, problem: &'static str) -> Result
     if stored == checksum.to_le_bytes() { Ok(()) } else { Err(Error::Damaged(problem)) }
 }
 
-fn read_exact(reader: &mut dyn Read, bytes: &mut [u8]) -> Result<(), Error> {
+pub(crate) fn read_exact(reader: &mut dyn Read, bytes: &mut [u8]) -> Result<(), Error> {
     reader.read_exact(bytes).map_err(|error| match error.kind() {
         io::ErrorKind::UnexpectedEof => Error::Truncated,
         _ => error.into(),
@@ -207,27 +217,18 @@ fn read_exact(reader: &mut dyn Read, bytes: &mut [u8]) -> Result<(), Error> {
 }
 
 /// The unread part of a checked section of a header.
-pub(crate) struct Fields<'a>(&'a [u8]);
+pub(crate) struct Fields(std::vec::IntoIter<u8>);
 
-impl<'a> Fields<'a> {
-    /// Reads `length` more bytes of `header`, and then the checksum of all of it so far.
-    pub fn read(
-        reader: &mut dyn Read,
-        length: usize,
-        header: &'a mut Vec<u8>,
-    ) -> Result<Self, Error> {
-        let start = header.len();
-        header.resize(start + length, 0);
-        read_exact(reader, &mut header[start..])?;
-        verify(reader, crc32fast::hash(header), "its header does not match its checksum")?;
-        append_checksum(header);
-        Ok(Self(&header[start..start + length]))
+impl Fields {
+    pub fn read(reader: &mut dyn Read, length: usize) -> Result<Self, Error> {
+        let mut bytes = vec![0; length];
+        read_exact(reader, &mut bytes)?;
+        verify(reader, crc32fast::hash(&bytes), "its header does not match its checksum")?;
+        Ok(Self(bytes.into_iter()))
     }
 
     fn take<const N: usize>(&mut self) -> [u8; N] {
-        let (field, rest) = self.0.split_first_chunk().expect("a section is as long as its fields");
-        self.0 = rest;
-        *field
+        std::array::from_fn(|_| self.0.next().expect("a section is as long as its fields"))
     }
 
     pub fn integer(&mut self) -> u64 {

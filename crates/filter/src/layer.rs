@@ -110,6 +110,14 @@ impl Layer {
         added
     }
 
+    /// Makes it as [`Layer::open`] would, for a shape of the same size.
+    pub fn reset(&mut self, shape: Shape) {
+        self.lines.iter().for_each(|line| line.store([0; 8]));
+        (self.shape, self.full, self.next) = (shape, OnceLock::new(), OnceLock::new());
+        self.keys.store(0, Relaxed);
+        self.limit.store(Census::empty(shape).room(0), Relaxed);
+    }
+
     pub fn copy(&self) -> Result<Self, Error> {
         let copy = Self::new(self.shape)?;
         copy.keys.store(self.keys(), Relaxed);
@@ -203,7 +211,7 @@ impl Census {
         by_plan.max(self.room_by_rate()).min(capacity.saturating_sub(counted))
     }
 
-    /// Three quarters of the way to the budget, or 0 when that is not worth another census.
+    /// Most of the way to the budget, with a margin for luck, or 0 when that is not worth another census.
     fn room_by_rate(&self) -> u64 {
         if self.ones == 0 {
             return 0;
@@ -211,7 +219,8 @@ impl Census {
         // The rate rises as this power of the keys, and less steeply the fuller the layer gets.
         let steepness = f64::from(self.shape.hashes()) * self.load() / (exp(self.load()) - 1.0);
         let growth = exp(log(self.shape.budget / self.rate()) / steepness) - 1.0;
-        let room = (0.75 * growth * self.keys() * (1.0 - self.shape.budget)) as u64;
+        let new_keys = growth * self.keys() * (1.0 - self.shape.budget);
+        let room = (0.75 * new_keys).min(new_keys - 2.0 * sqrt(new_keys.max(0.0))) as u64;
         if room > self.shape.capacity / 10_000 { room } else { 0 }
     }
 }

@@ -16,7 +16,8 @@
 //! # }
 //! ```
 //!
-//! [`SharedFilter`] takes inserts from many threads, and [`Plan`] gives a size without allocating.
+//! [`SharedFilter`] takes inserts from many threads, [`WindowedFilter`] forgets old keys, and
+//! [`Plan`] gives a size without allocating.
 
 mod error;
 mod file;
@@ -26,6 +27,8 @@ mod hash;
 mod kernel;
 mod keys;
 mod layer;
+#[cfg(all(test, feature = "loom"))]
+mod loom_tests;
 mod memory;
 mod model;
 mod plan;
@@ -33,6 +36,8 @@ mod shared;
 mod stack;
 mod stats;
 mod sync;
+mod turns;
+mod window;
 
 pub use error::Error;
 pub use file::replace as replace_file;
@@ -43,3 +48,4 @@ pub use keys::{KeyBuffer, KeyRanges, Keys, Offset, PackedKeys};
 pub use plan::Plan;
 pub use shared::SharedFilter;
 pub use stats::Stats;
+pub use window::WindowedFilter;

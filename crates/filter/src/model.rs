@@ -29,7 +29,7 @@ impl Shape {
     /// The smallest layer that holds `capacity` keys within `budget`, if the hash allows one.
     pub fn new(capacity: u64, budget: f64) -> Option<Self> {
         // The spare keys let a layer see that it still has room as it nears its capacity.
-        let keys = capacity as f64 * 1.001 + 3.0;
+        let keys = capacity as f64 * 1.001 + 6.0;
         let rate = budget - collision_rate(keys);
         if rate < budget / 100.0 {
             return None;

@@ -21,7 +21,7 @@ pub struct Plan {
 impl Plan {
     /// The largest capacity. A filter may grow past it.
     pub const MAX_CAPACITY: u64 = 10_000_000_000_000;
-    /// The lowest error rate. The 64-bit hash allows it for up to 16 million keys.
+    /// The lowest error rate. The 64-bit hash allows it for up to 18 million keys.
     pub const MIN_ERROR_RATE: f64 = 1e-12;
     /// The highest error rate.
     pub const MAX_ERROR_RATE: f64 = 0.5;
@@ -65,9 +65,11 @@ impl Plan {
 
     /// As `checked`, for a rate that is a share of one that was checked.
     pub(crate) fn sharing(capacity: u64, error_rate: f64, fixed: bool) -> Result<Self, Error> {
-        // A small first layer's bits cost nothing, so it leaves more of the rate to later layers.
-        let share = if fixed { 1.0 } else { 0.95 * (capacity as f64 / 1e4).clamp(0.25, 1.0) };
-        let first = Shape::new(capacity, error_rate * share)
+        // A small first layer's bits cost nothing, and nor does a smaller share of a very low rate,
+        // so those leave more to later layers.
+        let most = if error_rate < 1e-9 { 0.5 } else { 0.95 };
+        let share = if fixed { 1.0 } else { (0.95 * capacity as f64 / 1e4).clamp(0.25, most) };
+        let first = Self::layer(capacity, error_rate, share)
             .ok_or(Error::RateBeyondHash { keys: capacity, error_rate })?;
         Ok(Self { error_rate, fixed, first })
     }
@@ -79,12 +81,19 @@ impl Plan {
         }
         // Every layer slows look-ups, so small filters grow fourfold. Large ones double.
         let added = if capacity < 1 << 20 { 3 * capacity } else { capacity };
-        let collisions = model::collision_rate(added as f64 * 1.01);
-        let spare = self.error_rate - spent - collisions;
-        (spare > 0.0)
-            .then(|| Shape::new(added, collisions + spare / 5.0))
+        let (error_rate, left) = (self.error_rate, self.error_rate - spent);
+        // Near the end of what the hash allows, steps get smaller.
+        let allowed = added.min((left / 2.0 / model::collision_rate(1.0)) as u64);
+        (allowed >= added.div_ceil(32))
+            .then(|| Self::layer(allowed, left, 0.2))
             .flatten()
-            .ok_or(Error::RateBeyondHash { keys: capacity + added, error_rate: self.error_rate })
+            .ok_or(Error::RateBeyondHash { keys: capacity + 1, error_rate })
+    }
+
+    /// A layer that takes from `rate` what its hashes' collisions cost, and `share` of the rest.
+    fn layer(capacity: u64, rate: f64, share: f64) -> Option<Shape> {
+        let spare = rate - model::collision_rate(capacity as f64 * 1.01);
+        Shape::new(capacity, rate - spare * (1.0 - share)).filter(|_| spare > 0.0)
     }
 
     fn within(self, bytes: u64) -> Result<Self, Error> {

@@ -1,11 +1,24 @@
 //! The filter that many threads add to.
 
 use std::ops::Deref;
-use std::sync::PoisonError;
+use std::sync::LazyLock;
 
-use crate::kernel::Source;
-use crate::sync::{Mutex, RwLock};
+use crate::kernel::{Bin, Scatter, Source};
+use crate::model::REGIONS;
+use crate::stack::checked_flags;
+use crate::turns::Turns;
 use crate::{BloomFilter, Error, Keys};
+
+/// A batch of fewer keys takes the whole filter for a few microseconds.
+const STRIPED_BATCH: usize = 2048;
+/// The most keys that one turn on a stripe inserts.
+const BIN_SIZE: usize = 4096;
+
+/// Enough that a writer seldom finds its stripes taken. A stripe is a run of whole regions.
+static STRIPES: LazyLock<usize> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    (4 * cores).next_power_of_two().min(REGIONS as usize)
+});
 
 /// A [`BloomFilter`] that takes inserts through `&self`, from any number of threads.
 ///
@@ -19,13 +32,12 @@ use crate::{BloomFilter, Error, Keys};
 #[derive(Debug)]
 pub struct SharedFilter {
     filter: BloomFilter,
-    /// Inserts hold this for reading, and making room holds it for writing.
-    writers: RwLock<Mutex<()>>,
+    turns: Turns,
 }
 
 impl From<BloomFilter> for SharedFilter {
     fn from(filter: BloomFilter) -> Self {
-        Self { filter, writers: RwLock::new(Mutex::new(())) }
+        Self { filter, turns: Turns::default() }
     }
 }
 
@@ -55,7 +67,7 @@ impl SharedFilter {
 
     /// See [`BloomFilter::insert_hash`].
     pub fn insert_hash(&self, hash: u64) -> Result<bool, Error> {
-        Ok(self.insert_hashes(&[hash])? == 1)
+        Ok(!self.contains_hash(hash) && self.turns.alone(|| self.filter.stack.insert_hash(hash))?)
     }
 
     /// Adds the keys and returns how many were new. On an error, some of them are in.
@@ -83,7 +95,66 @@ impl SharedFilter {
     }
 
     fn insert_source(&self, source: Source<'_>, new: Option<&mut [bool]>) -> Result<u64, Error> {
-        let _alone = self.writers.write().unwrap_or_else(PoisonError::into_inner);
-        self.filter.stack.insert_many(source, new)
+        if source.len() >= STRIPED_BATCH {
+            return self.insert_striped(source, new, *STRIPES);
+        }
+        let (stack, mut hashes) = (&self.filter.stack, vec![0; source.len()]);
+        stack.kernel().hash_many(&stack.hasher, source, &mut hashes);
+        self.turns.alone(|| stack.insert_many(Source::Hashes(&hashes), new))
+    }
+
+    /// Sorts hashes into a bin for each stripe, and empties the fullest bin whose stripe is free.
+    pub(crate) fn insert_striped(
+        &self,
+        source: Source<'_>,
+        new: Option<&mut [bool]>,
+        stripes: usize,
+    ) -> Result<u64, Error> {
+        let (stack, mut new) = (&self.filter.stack, checked_flags(source, new));
+        let (kernel, bin_size) = (stack.kernel(), BIN_SIZE.min(source.len()));
+        let mut scatter = Scatter::new(&stack.hasher, source, stripes, bin_size, new.is_some());
+        let (mut bin, mut flags, mut added) = (Bin::new(bin_size, new.is_some()), Vec::new(), 0);
+        loop {
+            if scatter.ready().next().is_none() {
+                kernel.scatter(&mut scatter);
+            }
+            if scatter.ready().next().is_none() {
+                return Ok(added);
+            }
+            let mut turn = self.turns.take(stack, scatter.ready());
+            scatter.swap(turn.stripe, &mut bin);
+            flags.clear();
+            flags.resize(bin.indexes().len(), false);
+            let (hashes, mut marks) = (bin.hashes(), new.is_some().then_some(flags.as_mut_slice()));
+
+            // Where a turn covers the whole layer, hashing during it would hold the others up.
+            let step = if stack.first.next().is_none() && stack.first.shape.regions() > 1 {
+                kernel.insert_scattering(
+                    stack,
+                    hashes,
+                    turn.room,
+                    marks.as_deref_mut(),
+                    &mut scatter,
+                )
+            } else {
+                kernel.insert_many(stack, Source::Hashes(hashes), turn.room, marks.as_deref_mut())
+            };
+            turn.added = step.added;
+            drop(turn);
+
+            let rest = match &hashes[step.done..] {
+                [] => Ok(0),
+                rest => self.turns.alone(|| {
+                    stack.insert_many(
+                        Source::Hashes(rest),
+                        marks.map(|marks| &mut marks[step.done..]),
+                    )
+                }),
+            };
+            if let Some(new) = &mut new {
+                bin.indexes().iter().zip(&flags).for_each(|(&index, &flag)| new[index] = flag);
+            }
+            added += step.added + rest?;
+        }
     }
 }

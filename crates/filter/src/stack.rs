@@ -67,6 +67,17 @@ impl Stack {
         self.kernel().contains_many(self, source, found);
     }
 
+    /// The caller keeps all other writers out.
+    pub fn insert_hash(&self, hash: u64) -> Result<bool, Error> {
+        if self.last().room() == 0 {
+            if self.kernel().contains_hash(self, hash) {
+                return Ok(false);
+            }
+            self.make_room()?;
+        }
+        Ok(self.last().count_alone(self.kernel().insert_hash(self, hash)))
+    }
+
     /// Inserts every key and returns how many were new. The caller keeps all other writers out.
     pub fn insert_many(&self, source: Source<'_>, new: Option<&mut [bool]>) -> Result<u64, Error> {
         let mut new = checked_flags(source, new);
@@ -86,7 +97,7 @@ impl Stack {
 
     /// Finds room for a new key, in the last layer or a new one. The caller keeps all other writers out.
     #[cold]
-    pub fn make_room(&self) -> Result<(), Error> {
+    fn make_room(&self) -> Result<(), Error> {
         let last = self.last();
         if last.room() == 0 {
             match last.measure_room(self.kernel()) {
@@ -122,7 +133,10 @@ impl Stack {
             .collect();
         let spent: f64 = unpaired().map(|layer| layer.shape.budget).chain(budgets.clone()).sum();
         let error_rate = self.plan.error_rate;
-        if spent > error_rate {
+        // One that grows must keep a little, or its next new key would be an error.
+        let allowed = if self.plan.fixed { error_rate } else { 0.99 * error_rate };
+        let raised = pairs().zip(&budgets).any(|((ours, _), &budget)| budget > ours.shape.budget);
+        if spent > if raised { allowed } else { error_rate } {
             return Err(Error::UnionTooFull { merged: spent.min(1.0), error_rate });
         }
         let extra: Vec<_> =

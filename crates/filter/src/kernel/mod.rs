@@ -6,15 +6,21 @@ mod avx2;
 mod avx512;
 mod batch;
 mod hashing;
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+mod neon;
 mod pipeline;
 mod portable;
 mod prefetch;
 mod probing;
+mod scatter;
 mod source;
+#[cfg(all(test, not(feature = "loom")))]
+mod tests;
 
 use std::ops::AddAssign;
 use std::sync::LazyLock;
 
+pub(crate) use scatter::{Bin, Scatter};
 pub(crate) use source::Source;
 
 use crate::KeyHasher;
@@ -191,6 +197,9 @@ loops! { $
     batch::insert_many(stack: &Stack, source: Source<'_>, room: u64, new: Option<&mut [bool]>) -> Progress;
     /// As `insert_many`, with no regard for other layers.
     batch::insert_into(hasher: &KeyHasher, layer: &Layer, source: Source<'_>, room: u64, new: Option<&mut [bool]>) -> Progress;
+    /// As `insert_into` for the first layer, and scatters more keys while it waits for memory.
+    batch::insert_scattering(stack: &Stack, hashes: &[u64], room: u64, new: Option<&mut [bool]>, scatter: &mut Scatter<'_>) -> Progress;
+    scatter::scatter(scatter: &mut Scatter<'_>);
     /// Counts the bits of the union of two runs of lines.
     probing::tally(ours: &[Line], theirs: &[Line]) -> Tally;
 }
@@ -201,6 +210,8 @@ static KERNELS: &[&Kernel] = &[
     &avx512::KERNEL,
     #[cfg(target_arch = "x86_64")]
     &avx2::KERNEL,
+    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+    &neon::KERNEL,
     &portable::KERNEL,
 ];
 
