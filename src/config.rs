@@ -8,7 +8,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bloomgate_filter::Plan;
 use bloomgate_keys::Rule;
-use bloomgate_registry::{Name, Sqlite};
+use bloomgate_registry::{Address, Column, Name};
 use serde::Deserialize;
 
 const DEFAULT_FILE: &str = "bloomgate.toml";
@@ -38,7 +38,13 @@ pub struct RegistryConfig {
     pub error_rate: f64,
     pub max_staleness: Duration,
     pub snapshot: PathBuf,
-    sqlite: PathBuf,
+    pub tables: Tables,
+}
+
+pub enum Tables {
+    Owned(Address),
+    /// The same column in each shard.
+    Attached(Vec<Address>, Column),
 }
 
 #[derive(Deserialize)]
@@ -54,10 +60,38 @@ struct Entry {
     rule: Option<String>,
     #[serde(default)]
     reserved: Vec<PathBuf>,
-    database: Option<String>,
+    database: Option<OneOrMore>,
+    table: Option<String>,
+    column: Option<String>,
+    #[serde(default, rename = "where")]
+    fixed: BTreeMap<String, toml::Value>,
     error_rate: Option<f64>,
     #[serde(default)]
     max_staleness_ms: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "database must be a URL, or a list of URLs")]
+enum OneOrMore {
+    One(String),
+    More(Vec<String>),
+}
+
+impl OneOrMore {
+    fn into_vec(self) -> Vec<String> {
+        match self {
+            Self::One(one) => vec![one],
+            Self::More(more) => more,
+        }
+    }
+}
+
+fn fixed_value(value: toml::Value) -> Result<String> {
+    match value {
+        toml::Value::String(text) => Ok(text),
+        toml::Value::Integer(_) | toml::Value::Boolean(_) => Ok(value.to_string()),
+        _ => bail!("a value in where must be a string, a whole number, true or false"),
+    }
 }
 
 impl ConfigArgs {
@@ -97,16 +131,36 @@ impl Entry {
     /// Paths in the file are relative to its `folder`.
     fn check(self, name: &str, folder: &Path, data: &Path) -> Result<RegistryConfig> {
         let name: Name = name.parse()?;
-        let rule = match self.rule {
-            Some(rule) => rule.parse()?,
-            None if name.as_str() == DEFAULT_REGISTRY => Rule::Username,
-            None => Rule::Text,
-        };
         let error_rate = self.error_rate.unwrap_or(DEFAULT_ERROR_RATE);
         Plan::new(1, error_rate).context("error_rate")?;
-        let sqlite = match self.database {
-            Some(database) => folder.join(sqlite_path(database).context("database")?),
-            None => data.join(format!("{name}.sqlite")),
+        let databases = self
+            .database
+            .map(OneOrMore::into_vec)
+            .map(|urls| urls.iter().map(|url| address(url, folder)).collect());
+        let databases: Option<Vec<Address>> = databases.transpose().context("database")?;
+        let tables = match (databases, self.table, self.column) {
+            (Some(shards), Some(table), Some(column)) if !shards.is_empty() => {
+                let fixed =
+                    self.fixed.into_iter().map(|(column, value)| Ok((column, fixed_value(value)?)));
+                Tables::Attached(
+                    shards,
+                    Column { table, column, fixed: fixed.collect::<Result<_>>()? },
+                )
+            }
+            (databases, None, None) if self.fixed.is_empty() => match databases.as_deref() {
+                None => Tables::Owned(Address::Sqlite(data.join(format!("{name}.sqlite")))),
+                Some([database]) => Tables::Owned(database.clone()),
+                Some(_) => bail!(
+                    "an owned registry has one database; only an attached one can have shards"
+                ),
+            },
+            _ => bail!("an attached registry needs all of database, table and column"),
+        };
+        let rule = match (self.rule, &tables) {
+            (Some(rule), _) => rule.parse()?,
+            (None, Tables::Attached(..)) => Rule::Exact,
+            (None, _) if name.as_str() == DEFAULT_REGISTRY => Rule::Username,
+            (None, _) => Rule::Text,
         };
         Ok(RegistryConfig {
             rule,
@@ -114,31 +168,21 @@ impl Entry {
             error_rate,
             max_staleness: Duration::from_millis(self.max_staleness_ms),
             snapshot: data.join(format!("{name}.snapshot")),
-            sqlite,
+            tables,
             name,
         })
     }
 }
 
-/// No error repeats the URL, which may hold a password.
-fn sqlite_path(database: String) -> Result<PathBuf> {
+/// Reads a URL, or `env:VARIABLE`. No error repeats the URL, which may hold a password.
+pub fn address(database: &str, folder: &Path) -> Result<Address> {
     let url = match database.strip_prefix("env:") {
         Some(variable) => {
-            env::var(variable).map_err(|_| anyhow!("the variable {variable} is not set"))?
+            &env::var(variable).map_err(|_| anyhow!("the variable {variable} is not set"))?
         }
         None => database,
     };
-    match url.strip_prefix("sqlite:") {
-        // Other tools disagree on whether sqlite:///a means a or /a, and a wrong guess is an empty registry.
-        Some(path) if path.starts_with("//") => {
-            bail!("write sqlite:PATH, without slashes of its own")
-        }
-        Some("" | ":memory:") => bail!("sqlite: needs the path of a file after it"),
-        Some(path) => Ok(path.into()),
-        None => bail!(
-            "this release supports only sqlite:PATH, or env:VARIABLE for a variable that holds it"
-        ),
-    }
+    Ok(Address::parse(url, folder)?)
 }
 
 impl Config {
@@ -157,11 +201,5 @@ impl Config {
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         let created = builder.recursive(true).create(&self.data);
         created.with_context(|| format!("cannot create the data directory {}", self.data.display()))
-    }
-}
-
-impl RegistryConfig {
-    pub fn open_table(&self) -> Result<Sqlite> {
-        Ok(Sqlite::open(&self.sqlite, &self.name, self.rule)?)
     }
 }

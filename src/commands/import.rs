@@ -5,7 +5,7 @@ use bloomgate_files::{Batch, Plan, Summary};
 use bloomgate_registry::OwnedTable;
 use bloomgate_registry::import::{Origin, Sorting};
 
-use crate::config::ConfigArgs;
+use crate::config::{ConfigArgs, Tables};
 use crate::progress::Progress;
 use crate::rejects::Rejects;
 use crate::rows::RowArgs;
@@ -32,12 +32,16 @@ impl Import {
     pub async fn run(self) -> Result<()> {
         let config = self.config.load()?;
         let registry = config.registry(&self.registry)?;
+        let Tables::Owned(address) = &registry.tables else {
+            bail!("{} follows an application's table; insert the IDs there", registry.name);
+        };
         let mut plan = self.rows.plan_under(&self.files, registry.rule, &registry.name)?;
         ensure!(plan.columns.len() <= 1, "an ID is one column; give --column once");
         // With a list to fill, every invalid row is wanted, not only the first.
         plan.skip_invalid |= self.rejects.is_some();
         config.create_data_directory()?;
-        let table = registry.open_table()?;
+        let table = address.owned(&registry.name, registry.rule)?;
+        table.create()?;
         let rejects =
             self.rejects.as_deref().map(|path| Rejects::create(path, &plan.inputs)).transpose()?;
         let mut report = Report { rejects, ..Report::default() };
@@ -52,7 +56,7 @@ impl Import {
             );
         }
 
-        let stored = report.store(sorting, &table, summary.keys());
+        let stored = report.store(sorting, &*table, summary.keys());
         let Report { added, already_there, collisions, .. } = report;
         let counts = format!(
             "{}: {added} imported, {already_there} already there, {collisions} colliding, {skipped} invalid",

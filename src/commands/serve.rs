@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use bloomgate_files::Plan;
 use bloomgate_keys::Rule;
-use bloomgate_registry::{Database, Registry, Settings};
+use bloomgate_registry::{Database, Error, Registry, Settings};
 use bloomgate_server::{Access, Service, http};
 use tokio::net::TcpListener;
 use tokio::time::{Instant, timeout_at};
-use tracing::info;
+use tracing::{info, warn};
 
-use crate::config::{ConfigArgs, RegistryConfig};
+use crate::config::{ConfigArgs, RegistryConfig, Tables};
 use crate::signals::stop_requested;
 
 /// A filter that loads this quickly is waited for, so that the first checks already use it.
@@ -49,14 +49,8 @@ impl Serve {
         info!("data directory: {}", config.data.display());
         let mut registries = Vec::new();
         for (registry, settings) in config.registries.iter().zip(settings) {
-            let table = registry.open_table()?;
-            let (name, rule, location) = (&registry.name, registry.rule, table.location());
-            if table.is_new() {
-                info!("{name}: created an empty registry (0 IDs, rule {rule}) in {location}");
-            } else {
-                info!("{name}: {} IDs, rule {rule}, in {location}", table.rows()?);
-            }
-            registries.push(Registry::start(settings, Arc::new(table))?);
+            let started = start(settings, &registry.tables);
+            registries.push(started.with_context(|| format!("registry {}", registry.name))?);
         }
         let deadline = Instant::now() + QUICK_LOAD;
         for registry in &registries {
@@ -68,6 +62,41 @@ impl Serve {
         info!("stopped");
         Ok(())
     }
+}
+
+fn start(settings: Settings, tables: &Tables) -> Result<Registry> {
+    let (name, rule) = (&settings.name, settings.rule);
+    // A database that is down comes back by itself. Any other fault needs a person, who is here now.
+    let announce = |table: &dyn Database, holds: bloomgate_registry::Result<String>| match holds {
+        Ok(holds) => Ok(info!("{name}: {holds}, rule {rule}, in {}", table.location())),
+        Err(Error::Unavailable(reason)) => {
+            Ok(warn!("{name}: {reason}; checks get 503 until it answers"))
+        }
+        Err(error) => Err(error),
+    };
+    Ok(match tables {
+        Tables::Owned(address) => {
+            let table = address.owned(name, rule)?;
+            let holds = table.create().and_then(|is_new| {
+                Ok(if is_new {
+                    "created an empty registry, 0 IDs".into()
+                } else {
+                    format!("{} IDs", table.rows()?)
+                })
+            });
+            announce(&*table, holds)?;
+            Registry::owned(settings, table)?
+        }
+        Tables::Attached(addresses, column) => {
+            let mut shards: Vec<Arc<dyn Database>> = Vec::new();
+            for address in addresses {
+                let table = address.attached(name, column)?;
+                announce(&*table, table.rows().map(|rows| format!("about {rows} IDs")))?;
+                shards.push(table);
+            }
+            Registry::attached(settings, shards)?
+        }
+    })
 }
 
 fn settings(registry: &RegistryConfig) -> Result<Settings> {

@@ -5,7 +5,7 @@ use bloomgate_keys::Rejection;
 
 use crate::database::{Outcome, Write};
 use crate::stats::count;
-use crate::{Registry, Result};
+use crate::{Error, Registry, Result};
 
 /// How a claim ended.
 #[derive(Debug, PartialEq, Eq)]
@@ -34,14 +34,15 @@ pub enum Release {
 impl Registry {
     /// Takes `id`, if nobody has it.
     pub async fn claim(&self, id: &str, owner: Option<&str>) -> Result<Claim> {
+        let writes = self.writes.as_ref().ok_or(Error::Attached)?;
         let key = match self.rule.key(id.as_bytes()) {
             Ok(key) if self.reserved.contains(&*key) => return Ok(Claim::Taken),
             Ok(key) => key,
             Err(rejection) => return Ok(Claim::Invalid(rejection)),
         };
-        Ok(match self.writes.ask(Write::claim(&key, id.as_bytes(), owner)).await? {
+        Ok(match writes.ask(Write::claim(&key, id.as_bytes(), owner)).await? {
             Outcome::Done => {
-                count(&self.follower.counters.claims, 1);
+                count(&self.requests.claims, 1);
                 Claim::Won
             }
             Outcome::Held { owner: Some(holder), .. } if Some(&*holder) == owner => Claim::Repeated,
@@ -51,13 +52,14 @@ impl Registry {
 
     /// Gives `id` up. A claim that has an owner can be released only by that owner.
     pub async fn release(&self, id: &str, owner: Option<&str>) -> Result<Release> {
+        let writes = self.writes.as_ref().ok_or(Error::Attached)?;
         let Ok(key) = self.rule.key(id.as_bytes()) else {
             return Ok(Release::NotClaimed);
         };
         let write = Write::Release { key: key.into_owned(), owner: owner.map(String::from) };
-        Ok(match self.writes.ask(write).await? {
+        Ok(match writes.ask(write).await? {
             Outcome::Done => {
-                count(&self.follower.counters.releases, 1);
+                count(&self.requests.releases, 1);
                 Release::Released
             }
             Outcome::Missing => Release::NotClaimed,

@@ -10,6 +10,11 @@ pub enum Error {
     /// The settings and the database do not agree, and a person has to mend one of them.
     #[error("{0}")]
     Setup(String),
+    /// An attached registry was asked to write.
+    #[error(
+        "this registry follows an application's table, so only the application can claim and release"
+    )]
+    Attached,
     /// The filter could not be made or could not grow.
     #[error("the filter cannot be built: {0}")]
     Filter(String),

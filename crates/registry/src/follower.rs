@@ -1,20 +1,24 @@
 //! Holds the live filter, and knows how fresh it is.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use arc_swap::{ArcSwapOption, Guard};
-use bloomgate_filter::SharedFilter;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::database::Database;
 use crate::mirror::{CatchUp, Mirror};
+use crate::sieve::Sieve;
 use crate::stats::{Counters, State};
 use crate::{Error, Name, Result};
 
 const NEVER: u64 = 0;
+/// Polls get this slow behind a large transaction that is still open.
+const SLOW_POLL: Duration = Duration::from_millis(10);
+/// One slow poll is chance, or a long stretch of the log that is now read.
+const SLOW_POLLS_IN_A_ROW: u32 = 3;
 
 pub(crate) struct Follower {
     pub name: Name,
@@ -25,11 +29,12 @@ pub(crate) struct Follower {
     /// Held through every poll and swap, so that a later one never knows less than an earlier one.
     mirror: Mutex<Option<Mirror>>,
     /// The filter of `mirror`, for checks to read without that lock.
-    live: ArcSwapOption<SharedFilter>,
+    live: ArcSwapOption<Sieve>,
     /// The commit mark, and the time since `born` in nanoseconds, from just before the last good poll.
     polled_mark: AtomicU64,
     polled_at: AtomicU64,
     born: Instant,
+    slow_polls: AtomicU32,
     trouble: Mutex<Trouble>,
 }
 
@@ -51,12 +56,13 @@ impl Follower {
             polled_mark: AtomicU64::new(NEVER),
             polled_at: AtomicU64::new(NEVER),
             born: Instant::now(),
+            slow_polls: AtomicU32::new(0),
             trouble: Mutex::default(),
         }
     }
 
     /// The filter, if there is a whole one. To trust its "no", take it after [`Self::is_fresh`] or a poll.
-    pub fn filter(&self) -> Guard<Option<Arc<SharedFilter>>> {
+    pub fn sieve(&self) -> Guard<Option<Arc<Sieve>>> {
         self.live.load()
     }
 
@@ -75,6 +81,25 @@ impl Follower {
             && self.born.elapsed().saturating_sub(Duration::from_nanos(polled_at)) < max_staleness
     }
 
+    pub fn polls_are_slow(&self) -> bool {
+        self.slow_polls.load(Ordering::Relaxed) >= SLOW_POLLS_IN_A_ROW
+    }
+
+    /// Looks for some of the table's keys in the filter, to catch rows that went around the log unseen.
+    pub fn audit(&self) -> Result<()> {
+        let keys = self.database.sample()?;
+        self.poll()?;
+        let mut mirror = self.mirror.lock();
+        let mut found = vec![true; keys.len()];
+        if let Some(mirror) = &*mirror {
+            mirror.sieve.filter.contains_many(&keys, &mut found);
+        }
+        if found.contains(&false) {
+            self.drop_filter(&mut mirror, "the audit found a row that the change log never showed");
+        }
+        Ok(())
+    }
+
     /// Brings the filter up to date, or drops it if that cannot be done.
     pub fn poll(&self) -> Result<()> {
         let mut mirror = self.mirror.lock();
@@ -84,6 +109,9 @@ impl Follower {
             Some(mirror) => mirror.catch_up(&*self.database),
             None => self.database.rows().map(|_| CatchUp::Done),
         };
+        let slow_polls = self.slow_polls.load(Ordering::Relaxed).saturating_add(1);
+        let is_slow = self.born.elapsed() - started > SLOW_POLL;
+        self.slow_polls.store(if is_slow { slow_polls } else { 0 }, Ordering::Relaxed);
         match outcome {
             Ok(CatchUp::Done) => {}
             Ok(CatchUp::Lost(reason)) => self.drop_filter(&mut mirror, reason),
@@ -93,6 +121,7 @@ impl Follower {
                 if self.trouble.lock().poll.replace(error.clone()).is_none() {
                     tracing::error!("{}: the database is unreachable: {error}", self.name);
                 }
+                self.loaded.notify_waiters();
                 return Err(error);
             }
         }
@@ -119,7 +148,7 @@ impl Follower {
         let mut mirror = self.mirror.lock();
         let outcome = new.catch_up(&*self.database)?;
         if let CatchUp::Done = outcome {
-            self.live.store(Some(new.filter.clone()));
+            self.live.store(Some(new.sieve.clone()));
             *mirror = Some(new);
             self.trouble.lock().load = None;
             self.counters.restart_observation();
@@ -129,8 +158,10 @@ impl Follower {
     }
 
     pub fn load_failed(&self, error: Error) {
-        tracing::error!("{}: cannot load the filter: {error}", self.name);
-        self.trouble.lock().load = Some(error);
+        let reason = error.to_string();
+        if self.trouble.lock().load.replace(error).is_none_or(|last| last.to_string() != reason) {
+            tracing::warn!("{}: the filter cannot be loaded: {reason}", self.name);
+        }
         self.loaded.notify_waiters();
     }
 
@@ -138,7 +169,7 @@ impl Follower {
         let trouble = self.trouble.lock();
         match (&trouble.poll, &trouble.load) {
             (Some(error), _) => State::Unreachable(error.to_string()),
-            _ if self.filter().is_some() => State::Ready,
+            _ if self.sieve().is_some() => State::Ready,
             (_, Some(error)) => State::Bypassed(error.to_string()),
             _ => State::Loading,
         }

@@ -2,19 +2,24 @@
 //!
 //! A [`Registry`] never calls an ID available that the index would refuse, given the rows that were
 //! committed when it was asked. It follows the table through a change log, which a [`Database`]
-//! provides; [`Sqlite`] is one.
+//! provides. An [`Address`] opens one.
 
 mod background;
 mod check;
 mod claim;
 pub mod database;
+mod engine;
 mod error;
+pub mod folding;
 mod follower;
 mod grouper;
 pub mod import;
 mod mirror;
 mod name;
+mod pool;
 mod registry;
+mod shard;
+mod sieve;
 mod snapshot;
 mod sqlite;
 mod stats;
@@ -23,9 +28,10 @@ mod upkeep;
 
 pub use check::{CheckOptions, Verdict};
 pub use claim::{Claim, Release};
-pub use database::{Database, OwnedTable};
+pub use database::{AttachedTable, Database, OwnedTable};
+pub use engine::{Address, Column};
 pub use error::{Error, Result};
 pub use name::Name;
 pub use registry::{Registry, Settings};
 pub use sqlite::Sqlite;
-pub use stats::{State, Stats};
+pub use stats::{FilterStats, State, Stats};

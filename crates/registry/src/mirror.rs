@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use bloomgate_filter::{BloomFilter, SharedFilter};
+use bloomgate_filter::BloomFilter;
 
-use crate::background::Pulse;
 use crate::database::{Cursor, Database, Poll};
+use crate::sieve::Sieve;
 use crate::{Error, Result};
 
 /// 126 kB at 1%: too little to save on, and a young registry is not rebuilt again and again.
@@ -13,7 +13,7 @@ const SMALLEST_CAPACITY: u64 = 100_000;
 
 #[derive(Clone)]
 pub(crate) struct Mirror {
-    pub filter: Arc<SharedFilter>,
+    pub sieve: Arc<Sieve>,
     pub cursor: Cursor,
     pub tally: Tally,
 }
@@ -50,30 +50,33 @@ pub(crate) enum CatchUp {
 }
 
 impl Mirror {
-    /// Reads the whole table. `known_rows` corrects an engine whose estimate is too low.
+    /// Reads the whole table. `known_rows` corrects an engine whose estimate is too low. `progress` is
+    /// told the keys read and expected, and can end the load.
     pub fn load(
         database: &dyn Database,
         error_rate: f64,
         known_rows: u64,
-        pulse: &Pulse,
+        mut progress: impl FnMut(u64, u64) -> Result<()>,
     ) -> Result<Self> {
         let start = database.start_load()?;
-        let capacity = capacity_for(start.rows.max(known_rows));
+        let folding = database.folding()?;
+        let rows = start.rows.max(known_rows);
+        let capacity = capacity_for(rows);
         // A secret seed keeps anyone from working out names that always reach the database.
         let seed = getrandom::u64().map_err(|error| Error::Filter(error.to_string()))?;
-        let filter =
-            SharedFilter::from(BloomFilter::builder(capacity, error_rate).seed(seed).build()?);
+        let mut filter = BloomFilter::builder(capacity, error_rate).seed(seed).build()?;
         let mut added = 0;
         database.scan(&mut |keys| {
-            if pulse.is_stopping() {
-                return Err(Error::stopped());
-            }
-            added += keys.len() as u64;
             filter.insert_many(keys)?;
-            Ok(())
+            added += keys.len() as u64;
+            progress(added, rows)
         })?;
         let tally = Tally { error_rate, capacity, added, removed: 0 };
-        Ok(Self { filter: Arc::new(filter), cursor: start.cursor, tally })
+        Ok(Self {
+            sieve: Arc::new(Sieve { filter: filter.into(), folding }),
+            cursor: start.cursor,
+            tally,
+        })
     }
 
     /// Adds every key that was committed before this call.
@@ -83,7 +86,7 @@ impl Mirror {
                 Poll::Changes(changes) => changes,
                 Poll::Lost(reason) => return Ok(CatchUp::Lost(reason)),
             };
-            self.filter.insert_many(&changes.added)?;
+            self.sieve.filter.insert_many(&changes.added)?;
             self.cursor = changes.cursor;
             self.tally.added += changes.added.len() as u64;
             self.tally.removed += changes.removed;

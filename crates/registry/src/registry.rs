@@ -4,19 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bloomgate_filter::KeyBuffer;
 use bloomgate_keys::Rule;
 use foldhash::HashSet;
-use tokio::task::spawn_blocking;
 
-use crate::background::Background;
 use crate::database::{Database, Outcome, OwnedTable, Write};
-use crate::follower::Follower;
 use crate::grouper::Grouper;
-use crate::{Name, Result, State, Stats, check, upkeep};
-
-/// Confirming queries in flight at once.
-pub(crate) const CONFIRMERS: usize = 2;
+use crate::shard::Shard;
+use crate::stats::{self, Requests};
+use crate::{Error, Name, Result, State, Stats};
 
 /// How a registry is set up, apart from its table.
 #[derive(Clone, Debug)]
@@ -31,48 +26,66 @@ pub struct Settings {
     pub error_rate: f64,
     /// How old the filter may be, for checks that do not say.
     pub max_staleness: Duration,
-    /// Where the filter is saved.
+    /// Where the filter is saved. Each shard after the first adds its number to the name.
     pub snapshot: PathBuf,
 }
 
-/// A UNIQUE column with a Bloom filter in front of it.
+/// A UNIQUE column with a Bloom filter in front of it. It answers at once, and loads the filter in the
+/// background.
 ///
 /// Dropping it waits for its threads, and saves the filter so that the next start need not read the table.
 pub struct Registry {
+    name: Name,
     pub(crate) rule: Rule,
     pub(crate) reserved: HashSet<Vec<u8>>,
     pub(crate) max_staleness: Duration,
-    pub(crate) follower: Arc<Follower>,
-    pub(crate) polls: Grouper<(), ()>,
-    pub(crate) confirmations: Grouper<KeyBuffer, Vec<bool>>,
-    pub(crate) writes: Grouper<Write, Outcome>,
-    /// Last, so that what it saves holds every write.
-    _upkeep: Background,
+    pub(crate) requests: Arc<Requests>,
+    /// Only an owned registry has this. It is dropped before the shards, which then save every write.
+    pub(crate) writes: Option<Grouper<Write, Outcome>>,
+    reports: Grouper<(), Stats>,
+    pub(crate) shards: Vec<Shard>,
 }
 
 impl Registry {
-    /// Starts a registry. It answers at once, and loads its filter in the background.
-    pub fn start(settings: Settings, table: Arc<dyn OwnedTable>) -> Result<Self> {
-        let database: Arc<dyn Database> = table.clone();
-        let follower = Arc::new(Follower::new(settings.name, database.clone()));
-        let poller = follower.clone();
-        Ok(Self {
-            rule: settings.rule,
-            reserved: settings.reserved.into_iter().collect(),
-            max_staleness: settings.max_staleness,
-            polls: Grouper::spawn("poll", 1, move |waiting| poller.poll().map(|()| waiting))?,
-            confirmations: Grouper::spawn("confirm", CONFIRMERS, move |checks| {
-                check::confirm(&*database, &checks)
-            })?,
-            writes: Grouper::spawn("write", 1, move |writes| table.write(&writes))?,
-            _upkeep: upkeep::start(follower.clone(), settings.snapshot, settings.error_rate)?,
-            follower,
-        })
+    /// Starts a registry that takes claims.
+    pub fn owned(settings: Settings, table: Arc<dyn OwnedTable>) -> Result<Self> {
+        let mut registry = Self::attached(settings, vec![table.clone()])?;
+        registry.writes = Some(Grouper::spawn("write", 1, move |writes| table.write(&writes))?);
+        Ok(registry)
+    }
+
+    /// Starts a registry that only answers checks, for a value that may be in any of `tables`.
+    pub fn attached(settings: Settings, tables: Vec<Arc<dyn Database>>) -> Result<Self> {
+        let Settings { name, rule, reserved, error_rate, max_staleness, snapshot } = settings;
+        if tables.is_empty() {
+            return Err(Error::Setup(format!("registry {name} has no database")));
+        }
+        // A check meets every shard's filter, so they share the rate.
+        let error_rate = error_rate / tables.len() as f64;
+        let start = |(index, table)| {
+            let snapshot = if index == 0 {
+                snapshot.clone()
+            } else {
+                snapshot.with_added_extension(format!("{}", index + 1))
+            };
+            Shard::start(&name, table, snapshot, error_rate)
+        };
+        let shards = tables.into_iter().enumerate().map(start).collect::<Result<Vec<_>>>()?;
+
+        let requests = Arc::new(Requests::default());
+        let followers: Vec<_> = shards.iter().map(|shard| shard.follower.clone()).collect();
+        let counted = requests.clone();
+        // Counting the bits of a large filter takes too long for a request thread.
+        let reports = Grouper::spawn("report", 1, move |waiting| {
+            Ok(vec![stats::report(&counted, &followers); waiting.len()])
+        })?;
+        let reserved = reserved.into_iter().collect();
+        Ok(Self { name, rule, reserved, max_staleness, requests, writes: None, reports, shards })
     }
 
     /// The registry's name.
     pub fn name(&self) -> &Name {
-        &self.follower.name
+        &self.name
     }
 
     /// The registry's rule.
@@ -80,31 +93,31 @@ impl Registry {
         self.rule
     }
 
-    /// Whether, and how, it can answer.
-    pub fn state(&self) -> State {
-        self.follower.state()
+    /// Whether it takes claims.
+    pub fn is_owned(&self) -> bool {
+        self.writes.is_some()
     }
 
-    /// Waits until the state is other than [`State::Loading`].
+    /// Whether, and how, it can answer.
+    pub fn state(&self) -> State {
+        State::worst(self.shards.iter().map(|shard| &shard.follower))
+    }
+
+    /// Waits until no shard is [`State::Loading`].
     pub async fn loaded(&self) {
-        loop {
-            let loaded = self.follower.loaded.notified();
-            if self.state() != State::Loading {
-                return;
+        for Shard { follower, .. } in &self.shards {
+            loop {
+                let loaded = follower.loaded.notified();
+                if follower.state() != State::Loading {
+                    break;
+                }
+                loaded.await;
             }
-            loaded.await;
         }
     }
 
     /// The registry's figures.
     pub async fn stats(&self) -> Result<Stats> {
-        let follower = self.follower.clone();
-        // Counting the bits of a large filter takes too long for a request thread.
-        let report = spawn_blocking(move || {
-            let ids = follower.database.rows().ok();
-            let (state, filter) = (follower.state(), follower.filter().clone());
-            follower.counters.report(state, ids, filter.map(|filter| filter.stats()))
-        });
-        report.await.map_err(|_| crate::Error::stopped())
+        self.reports.ask(()).await
     }
 }

@@ -11,7 +11,6 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
-use std::sync::Arc;
 
 use bloomgate_filter::BloomFilter;
 
@@ -35,12 +34,12 @@ pub(crate) fn write(path: &Path, mirror: &Mirror) -> Result<(), Failure> {
     Ok(bloomgate_filter::replace_file(path, |file| {
         file.write_all(&header)?;
         file.write_all(&crc32fast::hash(&header).to_le_bytes())?;
-        mirror.filter.write_to(file)
+        mirror.sieve.filter.write_to(file)
     })?)
 }
 
 /// `None` if there is no such file.
-pub(crate) fn read(path: &Path) -> Result<Option<Mirror>, Failure> {
+pub(crate) fn read(path: &Path) -> Result<Option<(Tally, Cursor, BloomFilter)>, Failure> {
     let mut file = match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         file => BufReader::new(file?),
@@ -60,6 +59,5 @@ pub(crate) fn read(path: &Path) -> Result<Option<Mirror>, Failure> {
     {
         return Err("its header is damaged".into());
     }
-    let filter = Arc::new(BloomFilter::read_from(file)?.into());
-    Ok(Some(Mirror { filter, cursor, tally }))
+    Ok(Some((tally, cursor, BloomFilter::read_from(file)?)))
 }

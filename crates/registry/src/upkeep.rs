@@ -1,4 +1,4 @@
-//! The background work of a registry: when to poll, rebuild and save.
+//! The background work of a registry: when to poll, audit, rebuild and save.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,14 +9,18 @@ use crate::background::{Background, Pulse};
 use crate::database::Cursor;
 use crate::follower::Follower;
 use crate::mirror::{CatchUp, Mirror, Tally, capacity_for};
+use crate::sieve::Sieve;
 use crate::{Error, Result, snapshot};
 
 /// An engine's log keeps at least this many changes, or an eighth of the table if that is more.
 pub(crate) const LOG_KEEPS: u64 = 1_000_000;
 
 const TICK: Duration = Duration::from_millis(250);
+const AUDIT_EVERY: Duration = Duration::from_secs(2);
+const REPORT_EVERY: Duration = Duration::from_secs(5);
+const COMPLAIN_EVERY: Duration = Duration::from_secs(60);
 /// How long to wait after a load or a save has failed.
-const RETRY: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_secs(2);
 /// A new filter that the present pace would fill within this many ticks is not worth building yet.
 const WORTHWHILE_TICKS: u64 = 40;
 
@@ -35,6 +39,8 @@ pub(crate) fn start(
         added_at_last_tick: 0,
         next_load: now,
         next_save: now,
+        next_audit: now + AUDIT_EVERY,
+        next_complaint: now,
     };
     Background::spawn("upkeep", |pulse| upkeep.run(pulse)).map_err(Error::no_thread)
 }
@@ -48,11 +54,13 @@ struct Upkeep {
     added_at_last_tick: u64,
     next_load: Instant,
     next_save: Instant,
+    next_audit: Instant,
+    next_complaint: Instant,
 }
 
 impl Upkeep {
     fn run(mut self, pulse: &Pulse) {
-        if let Err(error) = self.resume() {
+        if let Err(error) = self.resume(pulse) {
             let (name, path) = (&self.follower.name, self.snapshot.display());
             tracing::warn!(
                 "{name}: {path} is not used: {error}; the database answers until the filter is rebuilt"
@@ -63,23 +71,48 @@ impl Upkeep {
             self.save_if(|unsaved, rows| unsaved > LOG_KEEPS.max(rows / 8) / 4);
             pulse.wait(TICK);
             // The follower reports its own failures.
-            let _ = self.follower.poll();
+            if self.follower.poll().is_ok() && !pulse.is_stopping() {
+                self.tend_and_audit();
+            }
         }
         self.next_save = Instant::now();
         self.save_if(|_, _| true);
     }
 
-    fn resume(&mut self) -> std::result::Result<(), snapshot::Failure> {
-        let Some(mirror) = snapshot::read(&self.snapshot)? else { return Ok(()) };
-        if mirror.tally.error_rate != self.error_rate {
+    fn resume(&mut self, pulse: &Pulse) -> std::result::Result<(), snapshot::Failure> {
+        let Some((tally, cursor, filter)) = snapshot::read(&self.snapshot)? else { return Ok(()) };
+        if tally.error_rate != self.error_rate {
             return Err("error_rate has changed".into());
         }
-        let saved = (mirror.cursor.clone(), mirror.tally.changes());
+        // A database that is down for now is no reason to read its table again.
+        while let Err(Error::Unavailable(_)) = self.follower.poll() {
+            if !pulse.wait(TICK) {
+                return Ok(());
+            }
+        }
+        let saved = (cursor.clone(), tally.changes());
+        let sieve = Sieve { filter: filter.into(), folding: self.follower.database.folding()? };
+        let mirror = Mirror { sieve: Arc::new(sieve), cursor, tally };
         if let CatchUp::Lost(reason) = self.follower.swap_in(mirror)? {
             return Err(reason.into());
         }
         self.saved = Some(saved);
         Ok(())
+    }
+
+    fn tend_and_audit(&mut self) {
+        let (follower, now) = (&self.follower, Instant::now());
+        let mut result = follower.database.tend();
+        if now >= self.next_audit && follower.sieve().is_some() {
+            result = result.and(follower.audit());
+            self.next_audit = now + AUDIT_EVERY;
+        }
+        if let Err(error) = result
+            && now >= self.next_complaint
+        {
+            tracing::warn!("{}: cannot prune the log or audit the filter: {error}", follower.name);
+            self.next_complaint = now + COMPLAIN_EVERY;
+        }
     }
 
     fn rebuild_if_due(&mut self, pulse: &Pulse) {
@@ -92,11 +125,21 @@ impl Upkeep {
         }
         let follower = &self.follower;
         let known_rows = tally.map_or(0, |tally| tally.rows());
-        let rebuilt = Mirror::load(&*follower.database, self.error_rate, known_rows, pulse)
+        let mut next_report = started + REPORT_EVERY;
+        let progress = |keys, expected| {
+            follower.counters.loaded.store(keys, Ordering::Relaxed);
+            if Instant::now() >= next_report {
+                tracing::info!("{}: read {keys} of about {expected} IDs", follower.name);
+                next_report = Instant::now() + REPORT_EVERY;
+            }
+            if pulse.is_stopping() { Err(Error::stopped()) } else { Ok(()) }
+        };
+        let rebuilt = Mirror::load(&*follower.database, self.error_rate, known_rows, progress)
             .and_then(|mirror| {
                 follower.counters.rebuilds.fetch_add(1, Ordering::Relaxed);
                 Ok((mirror.tally.added, follower.swap_in(mirror)?))
             });
+        follower.counters.loaded.store(0, Ordering::Relaxed);
         match rebuilt {
             Ok((keys, CatchUp::Done)) => {
                 tracing::info!(

@@ -23,12 +23,14 @@ use self::commit_mark::CommitMark;
 use self::connection::{Pool, SqlResult};
 use self::schema::Schema;
 use self::table::Table;
-use crate::database::{Cursor, Database, LoadStart, Outcome, OwnedTable, Poll, Write};
-use crate::registry::CONFIRMERS;
+use crate::database::{Cursor, Database, LoadStart, Outcome, OwnedTable, Poll, Presence, Write};
+use crate::shard::CONFIRMERS;
 use crate::{Error, Name, Result};
 
 /// Enough that a poll, a scan and the confirming queries never wait for each other.
 const READERS: usize = CONFIRMERS + 2;
+const SCAN_KEYS: usize = 32_768;
+const SAMPLE_KEYS: usize = 500;
 
 /// The table of an owned registry in an SQLite file, which other processes may use at the same time.
 pub struct Sqlite {
@@ -38,6 +40,7 @@ pub struct Sqlite {
     table: Table,
     commit_mark: CommitMark,
     readers: Pool,
+    next_sample: Mutex<Vec<u8>>,
     checkpointer: Checkpointer,
     writer: Arc<Mutex<Connection>>,
 }
@@ -63,15 +66,11 @@ impl Sqlite {
             table: Table::new(&schema.ids),
             schema,
             commit_mark: CommitMark::new(connection::open(path)?)?,
+            next_sample: Mutex::default(),
             readers: Pool::open(path, READERS)?,
             checkpointer: Checkpointer::start(connection::open(path)?, writer.clone())?,
             writer,
         })
-    }
-
-    /// Whether [`open`](Self::open) created the registry.
-    pub fn is_new(&self) -> bool {
-        self.is_new
     }
 
     fn read<T>(&self, work: impl FnOnce(&Connection) -> SqlResult<T>) -> Result<T> {
@@ -120,7 +119,8 @@ impl Database for Sqlite {
         let mut next = Some(Vec::new());
         while let Some(start) = next {
             let keys;
-            (keys, next) = self.read(|connection| self.table.scan(connection, &start))?;
+            (keys, next) =
+                self.read(|connection| self.table.scan(connection, &start, SCAN_KEYS))?;
             sink(&keys)?;
         }
         Ok(())
@@ -130,8 +130,16 @@ impl Database for Sqlite {
         self.read(|connection| self.schema.log.poll(connection, cursor))
     }
 
-    fn contains(&self, keys: &KeyBuffer) -> Result<Vec<bool>> {
+    fn look_up(&self, keys: &KeyBuffer) -> Result<Vec<Presence>> {
         self.read(|connection| self.table.contains(connection, keys))
+    }
+
+    fn sample(&self) -> Result<KeyBuffer> {
+        let mut start = self.next_sample.lock();
+        let (keys, next) =
+            self.read(|connection| self.table.scan(connection, &start, SAMPLE_KEYS))?;
+        *start = next.unwrap_or_default();
+        Ok(keys)
     }
 
     fn rows(&self) -> Result<u64> {
@@ -142,6 +150,10 @@ impl Database for Sqlite {
 }
 
 impl OwnedTable for Sqlite {
+    fn create(&self) -> Result<bool> {
+        Ok(self.is_new)
+    }
+
     fn write(&self, writes: &[Write]) -> Result<Vec<Outcome>> {
         self.change(|connection| {
             self.checkpointer.admit(writes.len())?;

@@ -8,9 +8,8 @@ use rusqlite::{Connection, OptionalExtension, Statement, params};
 
 use super::connection::SqlResult;
 use super::log::Batch;
-use crate::database::{Outcome, Write};
+use crate::database::{Outcome, Presence, Write};
 
-const SCAN_KEYS: usize = 32_768;
 const SCAN_BYTES: usize = 4 << 20;
 
 pub(super) struct Table {
@@ -52,13 +51,14 @@ impl Table {
         &self,
         connection: &Connection,
         start: &[u8],
+        limit: usize,
     ) -> SqlResult<(KeyBuffer, Option<Vec<u8>>)> {
         let mut statement = connection.prepare_cached(&self.scan)?;
         let mut rows = statement.query([text(start)])?;
         let (mut keys, mut bytes) = (KeyBuffer::new(), 0);
         while let Some(row) = rows.next()? {
             let key = row.get_ref(0)?.as_bytes().map_err(rusqlite::Error::from)?;
-            if keys.len() == SCAN_KEYS || bytes >= SCAN_BYTES {
+            if keys.len() == limit || bytes >= SCAN_BYTES {
                 return Ok((keys, Some(key.to_vec())));
             }
             bytes += key.len();
@@ -67,9 +67,9 @@ impl Table {
         Ok((keys, None))
     }
 
-    pub fn contains(&self, connection: &Connection, keys: &KeyBuffer) -> SqlResult<Vec<bool>> {
+    pub fn contains(&self, connection: &Connection, keys: &KeyBuffer) -> SqlResult<Vec<Presence>> {
         let mut statement = connection.prepare_cached(&self.exists)?;
-        keys.iter().map(|key| Ok(statement.exists([text(key)])?)).collect()
+        keys.iter().map(|key| Ok(statement.exists([text(key)])?.into())).collect()
     }
 
     /// Applies `writes` in the caller's transaction, and gives what there is to log.

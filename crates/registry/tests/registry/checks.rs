@@ -45,7 +45,10 @@ async fn false_positives_are_corrected_and_counted() {
     let corrected =
         verdicts.iter().filter(|&verdict| *verdict == Verdict::AvailableByDatabase).count();
     assert!((500..5_000).contains(&corrected), "{corrected}");
-    assert_eq!(registry.stats().await.unwrap().observed_error_rate, corrected as f64 / 50_000.0);
+    assert_eq!(
+        registry.stats().await.unwrap().filter.observed_error_rate,
+        corrected as f64 / 50_000.0
+    );
 }
 
 #[tokio::test]

@@ -50,7 +50,7 @@ impl Site {
     }
 
     fn start_loading(&self) -> Registry {
-        Registry::start(self.settings.clone(), Arc::new(self.open().unwrap())).unwrap()
+        Registry::owned(self.settings.clone(), Arc::new(self.open().unwrap())).unwrap()
     }
 
     async fn start(&self) -> Registry {

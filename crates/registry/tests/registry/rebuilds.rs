@@ -11,7 +11,7 @@ async fn a_filter_that_outgrew_its_plan_is_replaced_without_losing_a_key() {
     // Claims go on through the rebuild and the swap.
     let mut claimed = Vec::new();
     let started = Instant::now();
-    while registry.stats().await.unwrap().filter.unwrap().grown {
+    while registry.stats().await.unwrap().filter.layers > 1 {
         let id = format!("late{}", claimed.len());
         claim(&registry, &id).await;
         assert_eq!(check(&registry, &id).await, Verdict::Taken);
@@ -19,7 +19,7 @@ async fn a_filter_that_outgrew_its_plan_is_replaced_without_losing_a_key() {
         assert!(started.elapsed() < Duration::from_secs(60));
     }
 
-    let filter = registry.stats().await.unwrap().filter.unwrap();
+    let filter = registry.stats().await.unwrap().filter;
     assert!(filter.layers == 1 && filter.capacity > 150_000, "{filter:?}");
     assert_eq!(count(&registry, &ids, Verdict::Taken).await, ids.len());
     assert_eq!(count(&registry, &claimed, Verdict::Taken).await, claimed.len());

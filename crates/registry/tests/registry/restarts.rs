@@ -84,7 +84,7 @@ async fn a_snapshot_of_another_history_is_not_used() {
 async fn a_new_error_rate_takes_effect() {
     let mut site = site_with_alice().await;
     site.settings.error_rate = 1e-6;
-    assert_eq!(site.start().await.stats().await.unwrap().filter.unwrap().error_rate, 1e-6);
+    assert_eq!(site.start().await.stats().await.unwrap().filter.bytes / 100_000, 3);
 }
 
 #[tokio::test]

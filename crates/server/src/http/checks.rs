@@ -84,10 +84,13 @@ fn write_answer(json: &mut Vec<u8>, id: &str, verdict: &Verdict) {
         Verdict::Taken => br#","status":"taken","decided_by":"database""#,
         Verdict::ProbablyTaken => br#","status":"probably_taken","decided_by":"filter""#,
         Verdict::Reserved => br#","status":"taken","decided_by":"rules""#,
+        Verdict::Unfit(_) => br#","status":"invalid","decided_by":"database","reason":"#,
         Verdict::Invalid(_) => br#","status":"invalid","decided_by":"rules","reason":"#,
     });
-    if let Verdict::Invalid(rejection) = verdict {
-        write_string(json, &rejection.to_string());
+    match verdict {
+        Verdict::Invalid(rejection) => write_string(json, &rejection.to_string()),
+        Verdict::Unfit(reason) => write_string(json, reason),
+        _ => {}
     }
     json.push(b'}');
 }

@@ -27,6 +27,7 @@ impl Problem {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let status = match error {
+            Error::Attached => StatusCode::METHOD_NOT_ALLOWED,
             Error::DiskFull(_) => StatusCode::INSUFFICIENT_STORAGE,
             Error::Unavailable(_) | Error::Setup(_) | Error::Filter(_) => {
                 StatusCode::SERVICE_UNAVAILABLE

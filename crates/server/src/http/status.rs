@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use bloomgate_registry::{self as registry, Registry};
+use bloomgate_registry::{self as registry, FilterStats, Registry};
 use serde::Serialize;
 
 use super::Named;
@@ -20,11 +20,13 @@ pub(super) struct Registries {
 #[derive(Serialize)]
 pub(super) struct Description {
     name: String,
+    kind: &'static str,
     rule: &'static str,
     state: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     ids: Option<u64>,
+    loaded: u64,
     checks: u64,
     decided_by_filter: u64,
     database_queries: u64,
@@ -35,12 +37,11 @@ pub(super) struct Description {
     filter: Filter,
 }
 
-/// All zero while there is no filter.
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct Filter {
     bytes: u64,
     capacity: u64,
-    layers: u64,
+    layers: u32,
     fill: f64,
     estimated_error_rate: f64,
     observed_error_rate: f64,
@@ -54,12 +55,16 @@ async fn description(registry: &Registry) -> Result<Description, Problem> {
         registry::State::Bypassed(reason) => ("bypassed", Some(reason)),
         registry::State::Unreachable(reason) => ("unreachable", Some(reason)),
     };
+    let FilterStats { bytes, capacity, layers, fill, estimated_error_rate, observed_error_rate } =
+        stats.filter;
     Ok(Description {
         name: registry.name().to_string(),
+        kind: if registry.is_owned() { "owned" } else { "attached" },
         rule: registry.rule().name(),
         state,
         reason,
         ids: stats.ids,
+        loaded: stats.loaded,
         checks: stats.checks,
         decided_by_filter: stats.decided_by_filter,
         database_queries: stats.database_queries,
@@ -67,14 +72,7 @@ async fn description(registry: &Registry) -> Result<Description, Problem> {
         claims: stats.claims,
         releases: stats.releases,
         rebuilds: stats.rebuilds,
-        filter: stats.filter.map_or_else(Filter::default, |filter| Filter {
-            bytes: filter.bytes,
-            capacity: filter.capacity,
-            layers: filter.layers as u64,
-            fill: filter.fill,
-            estimated_error_rate: filter.estimated_error_rate,
-            observed_error_rate: stats.observed_error_rate,
-        }),
+        filter: Filter { bytes, capacity, layers, fill, estimated_error_rate, observed_error_rate },
     })
 }
 
