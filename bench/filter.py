@@ -1,4 +1,8 @@
-"""The filter library beside Boost.Bloom, sbbf-rs-safe, fastbloom and the memory limit."""
+"""The filter library beside Boost.Bloom, sbbf-rs-safe, fastbloom and the memory limit.
+
+The limit is one prefetched touch of a random line of as much memory. The limit with keys also reads
+the keys from memory, and does nothing with them.
+"""
 
 import argparse
 import subprocess
@@ -38,10 +42,11 @@ def measure(command: harness.Command) -> dict[tuple[str, str, str], Times]:
 
 
 def batch_row(times: Times) -> list[str]:
-    ours, boost, limit = (times[library, "Batch"] for library in ("bloomgate", "boost", "limit"))
+    libraries = ("bloomgate", "boost", "limit", "keyed limit")
+    ours, boost, limit, keyed = (times[library, "Batch"] for library in libraries)
     fastbloom, two_cores = times["fastbloom", "Single"], times["bloomgate", "TwoCores"]
-    ratios = (boost / ours, ours / limit, fastbloom / ours, ours / two_cores)
-    return [f"{figure:.2f}" for figure in (ours, boost, limit, fastbloom, two_cores, *ratios)]
+    ratios = (boost / ours, ours / limit, ours / keyed, fastbloom / ours, ours / two_cores)
+    return [f"{figure:.2f}" for figure in (ours, boost, limit, keyed, fastbloom, two_cores, *ratios)]
 
 
 def single_row(times: Times) -> list[str]:
@@ -52,8 +57,8 @@ def single_row(times: Times) -> list[str]:
 TABLES: list[tuple[str, list[str], Callable[[Times], list[str]]]] = [
     (
         "Batch calls",
-        ["bloomgate", "Boost", "limit", "fastbloom", "two cores"]
-        + ["× Boost", "÷ limit", "× fastbloom", "× one core"],
+        ["bloomgate", "Boost", "limit", "limit with keys", "fastbloom", "two cores"]
+        + ["× Boost", "÷ limit", "÷ with keys", "× fastbloom", "× one core"],
         batch_row,
     ),
     ("Single calls", ["bloomgate", "sbbf-rs-safe", "fastbloom", "Boost", "× best peer"], single_row),

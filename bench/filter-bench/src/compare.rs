@@ -77,6 +77,9 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
                 report("limit", "Batch", [write, read, read]);
 
                 let [present, absent] = [1, 2].map(|seed| KeySet::random(kind, count, seed));
+                let [write, read] =
+                    [true, false].map(|write| time(count, || memory.with_keys(&present, write)));
+                report("keyed limit", "Batch", [write, read, read]);
                 let mut found = vec![false; count];
                 for (library, filter) in &mut contenders {
                     for &call in filter.calls() {

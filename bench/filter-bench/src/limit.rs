@@ -2,7 +2,9 @@
 
 use std::hint::black_box;
 
-const AHEAD: usize = 64;
+use crate::keys::KeySet;
+
+const AHEAD: usize = 96;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -29,6 +31,25 @@ impl Memory {
 
     pub fn write(&mut self) {
         self.touch(|line| line.0 += 1);
+    }
+
+    /// As `read` or `write`, and also reads each key's offset and bytes, as any filter must.
+    pub fn with_keys(&mut self, keys: &KeySet, write: bool) {
+        let (mut offsets, mut sum) = (keys.offsets.iter(), 0);
+        let wide = keys.bytes.len() > 48 * keys.len();
+        self.touch(|line| {
+            let offset = offsets.next().map_or(0, |&offset| offset);
+            let ahead = keys.bytes.as_ptr().wrapping_add(offset + 4096);
+            prefetch(ahead.cast());
+            if wide {
+                prefetch(ahead.wrapping_add(64).cast());
+            }
+            sum ^= line.0 ^ u64::from(keys.bytes[offset]);
+            if write {
+                line.0 += 1;
+            }
+        });
+        black_box(sum);
     }
 
     fn touch(&mut self, mut touch: impl FnMut(&mut Line)) {

@@ -81,9 +81,14 @@ impl BloomFilter {
     pub fn insert(&mut self, key: impl AsRef<[u8]>) -> Result<bool, Error> {
         let stack = &self.stack;
         if stack.first.room() == 0 || stack.first.shape.probes > 1 {
-            return self.insert_hash(stack.hasher.hash(key));
+            return self.insert_slowly(key.as_ref());
         }
         Ok(stack.kernel().insert_first(stack, key.as_ref()))
+    }
+
+    #[inline(never)]
+    fn insert_slowly(&mut self, key: &[u8]) -> Result<bool, Error> {
+        self.insert_hash(self.stack.hasher.hash(key))
     }
 
     /// Whether the key may have been added. `false` is certain.

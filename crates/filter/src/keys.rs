@@ -234,9 +234,26 @@ impl<'a, O: Offset> PackedKeys<'a, O> {
 
     #[inline]
     fn fill(self, start: usize, keys: &mut [&'a [u8]]) {
-        for (ends, key) in self.offsets[start..].windows(2).zip(keys) {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: the CPU has it.
+            return unsafe { self.fill_with_avx2(start, keys) };
+        }
+        self.fill_in_line(start, keys);
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2")]
+    fn fill_with_avx2(self, start: usize, keys: &mut [&'a [u8]]) {
+        self.fill_in_line(start, keys);
+    }
+
+    #[inline(always)]
+    fn fill_in_line(self, start: usize, keys: &mut [&'a [u8]]) {
+        let (starts, ends) = (&self.offsets[start..], self.offsets.get(start + 1..).unwrap_or(&[]));
+        for ((start, end), key) in starts.iter().zip(ends).zip(keys) {
             // SAFETY: the offsets are in order and within `bytes`, as the field promises.
-            *key = unsafe { self.bytes.get_unchecked(ends[0].index()..ends[1].index()) };
+            *key = unsafe { self.bytes.get_unchecked(start.index()..end.index()) };
         }
     }
 }

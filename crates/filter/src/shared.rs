@@ -12,7 +12,7 @@ use crate::{BloomFilter, Error, Keys};
 /// A batch of fewer keys takes the whole filter for a few microseconds.
 const STRIPED_BATCH: usize = 2048;
 /// The most keys that one turn on a stripe inserts.
-const BIN_SIZE: usize = 4096;
+const BIN_SIZE: usize = 6000;
 
 /// Enough that a writer seldom finds its stripes taken. A stripe is a run of whole regions.
 static STRIPES: LazyLock<usize> = LazyLock::new(|| {

@@ -125,7 +125,7 @@ unsafe fn sums<const SPAN: usize>(hasher: &KeyHasher, key: *const u8, length: us
 /// Whether a key is not empty, and `SPAN` bytes from its start are in the same page.
 #[inline(always)]
 fn in_page<const SPAN: usize>(key: &[u8]) -> bool {
-    key.len().wrapping_sub(1) < SPAN && key.as_ptr().addr() % PAGE <= PAGE - SPAN
+    !key.is_empty() && key.as_ptr().addr() % PAGE <= PAGE - SPAN
 }
 
 #[cold]
@@ -155,6 +155,7 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn sums<const SPAN: usize>(self, hasher: &KeyHasher, key: &[u8]) -> __m256i {
         if in_page::<SPAN>(key) {
+            debug_assert!(key.len() <= SPAN);
             // SAFETY: the key's first byte is readable, and so is the rest of its page.
             return unsafe { sums::<SPAN>(hasher, key.as_ptr(), key.len()) };
         }

@@ -1,16 +1,32 @@
 //! Looking up and inserting many keys, with their cache misses overlapped.
 
-use super::hashing::put;
+use super::hashing::{hash, put};
 use super::pipeline::{DEPTH, pipeline};
 use super::{GROUP, Progress, Scatter, Simd, Source, prefetch, probing};
 use crate::KeyHasher;
 use crate::layer::{Grid, Layer, pattern};
 use crate::stack::Stack;
 
+/// Up to this many keys do not repay the pipeline's start.
+const FEW: usize = 32;
 /// How many keys go through a filter's layers together.
 const BLOCK: usize = 4096;
 /// How many probes lie between a prefetch and its use.
 const AHEAD: usize = DEPTH * GROUP;
+
+/// Hashes up to `FEW` keys, and prefetches their first lines in every layer.
+#[inline(always)]
+fn hash_few(simd: impl Simd, stack: &Stack, source: Source<'_>) -> [u64; FEW] {
+    let mut hashes = [0; FEW];
+    for (index, slot) in hashes.iter_mut().enumerate().take(source.len()) {
+        *slot = match source {
+            Source::Keys { keys, start, .. } => hash(simd, &stack.hasher, keys.key(start + index)),
+            Source::Hashes(hashes) => hashes[index],
+        };
+        stack.layers().for_each(|layer| prefetch::line(layer.grid().line(*slot)));
+    }
+    hashes
+}
 
 /// Sets `passed` to whether each key's first probe passes, and keeps the hashes if asked to.
 #[inline(always)]
@@ -137,6 +153,13 @@ pub(super) fn contains_many(
     source: Source<'_>,
     found: &mut [bool],
 ) {
+    if source.len() <= FEW {
+        let hashes = hash_few(simd, stack, source);
+        for (found, hash) in found.iter_mut().zip(hashes) {
+            *found = probing::contains_hash(simd, stack, hash);
+        }
+        return;
+    }
     if stack.is_one_probe() {
         return first_probes(simd, stack, source, found, None);
     }
@@ -154,6 +177,17 @@ pub(super) fn insert_many(
     room: u64,
     mut new: Option<&mut [bool]>,
 ) -> Progress {
+    if source.len() <= FEW && source.len() as u64 <= room {
+        let mut added = 0;
+        for (index, &hash) in hash_few(simd, stack, source)[..source.len()].iter().enumerate() {
+            let flag = probing::insert_hash(simd, stack, hash);
+            added += u64::from(flag);
+            if let Some(new) = &mut new {
+                new[index] = flag;
+            }
+        }
+        return Progress { done: source.len(), added };
+    }
     let last = stack.last();
     if std::ptr::eq(last, &stack.first) {
         return stack.kernel().insert_into(&stack.hasher, last, source, room, new);

@@ -37,7 +37,8 @@ pub(crate) struct Scatter<'a> {
     bins: Vec<Bin>,
     bin_size: usize,
     indexed: bool,
-    blocked: bool,
+    /// The length of the fullest bin.
+    longest: usize,
 }
 
 impl<'a> Scatter<'a> {
@@ -48,6 +49,7 @@ impl<'a> Scatter<'a> {
         bin_size: usize,
         indexed: bool,
     ) -> Self {
+        assert!(bins >= 2 && bins.is_power_of_two());
         Self {
             groups: Groups::new(hasher, source),
             stages: [[0; GROUP]; 2],
@@ -56,13 +58,13 @@ impl<'a> Scatter<'a> {
             bins: (0..bins).map(|_| Bin::new(bin_size, indexed)).collect(),
             bin_size,
             indexed,
-            blocked: false,
+            longest: 0,
         }
     }
 
     /// The number and length of each bin that is worth a turn.
     pub fn ready(&self) -> impl Iterator<Item = (usize, usize)> + Clone {
-        let least = if self.is_finished() { 1 } else { self.bin_size.div_ceil(2) };
+        let least = if self.is_finished() { 1 } else { self.bin_size.div_ceil(4) };
         self.bins
             .iter()
             .map(|bin| bin.hashes.len())
@@ -79,27 +81,40 @@ impl<'a> Scatter<'a> {
     /// Trades a bin for one that the caller is done with.
     pub fn swap(&mut self, number: usize, spare: &mut Bin) {
         spare.hashes.clear();
+        spare.hashes.reserve(self.bin_size + GROUP);
         spare.indexes.clear();
         std::mem::swap(&mut self.bins[number], spare);
-        self.blocked = self.bins.iter().any(|bin| bin.hashes.len() >= self.bin_size);
+        self.longest = self.bins.iter().map(|bin| bin.hashes.len()).max().unwrap_or(0);
     }
 
     /// Moves one group on, unless a bin is full or none is left.
     #[inline(always)]
     pub(super) fn step(&mut self, simd: impl Simd) -> bool {
-        if self.blocked || self.is_finished() {
+        if self.longest >= self.bin_size || self.is_finished() {
             return false;
         }
         let (step, shift) = (self.step, u64::BITS - self.bins.len().trailing_zeros());
         if let Some(start) = step.checked_sub(2).map(|number| number * GROUP) {
-            let hashes = &self.stages[step % 2][..GROUP.min(self.length - start)];
-            let (bins, mut longest) = (self.bins.as_mut_slice(), 0);
-            for &hash in hashes {
-                let bin = &mut bins[(hash >> shift) as usize].hashes;
-                longest = longest.max(bin.len());
-                bin.push(hash);
+            let (group, bins) = (&self.stages[step % 2], self.bins.as_mut_slice());
+            let hashes = &group[..GROUP.min(self.length - start)];
+            let mut longest = self.longest;
+            let mut push = |&hash: &u64| {
+                // SAFETY: the shift leaves a bin's number. No bin was full before this group, and
+                // each has room for a group more than that.
+                unsafe {
+                    let bin = &mut bins.get_unchecked_mut((hash >> shift) as usize).hashes;
+                    let length = bin.len();
+                    bin.as_mut_ptr().add(length).write(hash);
+                    bin.set_len(length + 1);
+                    longest = longest.max(length + 1);
+                }
+            };
+            if hashes.len() == GROUP {
+                group.iter().for_each(&mut push)
+            } else {
+                hashes.iter().for_each(push)
             }
-            self.blocked = longest + 1 >= self.bin_size;
+            self.longest = longest;
             if self.indexed {
                 for (index, hash) in (start..).zip(hashes) {
                     bins[(hash >> shift) as usize].indexes.push(index);
@@ -115,8 +130,9 @@ impl<'a> Scatter<'a> {
     }
 }
 
-/// Goes on until a bin is full or no key is left.
+/// Goes on until a bin is ready or no key is left. It stops well short of a full bin, so that
+/// scattering can go on beside the inserts that follow.
 #[inline(always)]
 pub(super) fn scatter(simd: impl Simd, scatter: &mut Scatter<'_>) {
-    while scatter.step(simd) {}
+    while 5 * scatter.longest < 2 * scatter.bin_size && scatter.step(simd) {}
 }
