@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::Error;
+use crate::kernel::prefetch;
 
 /// Keys that a batch call can reach by index.
 ///
@@ -15,7 +16,8 @@ pub trait Keys {
     /// The key at `index`, which is less than [`Keys::key_count`].
     fn key(&self, index: usize) -> &[u8];
 
-    /// Fills `keys` with the keys from `start` on. Override it where a run is cheaper than its parts.
+    /// Fills `keys` with the keys from `start` on, of which there are enough. Override it where a run is
+    /// cheaper than its parts.
     #[inline]
     fn gather<'a>(&'a self, start: usize, keys: &mut [&'a [u8]]) {
         for (index, key) in (start..).zip(keys) {
@@ -37,7 +39,9 @@ impl<T: AsRef<[u8]>> Keys for [T] {
 
     #[inline]
     fn gather<'a>(&'a self, start: usize, keys: &mut [&'a [u8]]) {
-        for (item, key) in self[start..].iter().zip(keys) {
+        let items = &self[start..][..keys.len()];
+        prefetch::later_items(items);
+        for (item, key) in items.iter().zip(keys) {
             *key = item.as_ref();
         }
     }
@@ -250,7 +254,8 @@ impl<'a, O: Offset> PackedKeys<'a, O> {
 
     #[inline(always)]
     fn fill_in_line(self, start: usize, keys: &mut [&'a [u8]]) {
-        let (starts, ends) = (&self.offsets[start..], self.offsets.get(start + 1..).unwrap_or(&[]));
+        let (starts, ends) = (&self.offsets[start..][..keys.len()], &self.offsets[start + 1..]);
+        prefetch::later_items(starts);
         for ((start, end), key) in starts.iter().zip(ends).zip(keys) {
             // SAFETY: the offsets are in order and within `bytes`, as the field promises.
             *key = unsafe { self.bytes.get_unchecked(start.index()..end.index()) };
@@ -298,5 +303,14 @@ impl Keys for KeyRanges<'_> {
     #[inline]
     fn key(&self, index: usize) -> &[u8] {
         &self.bytes[self.ranges[index].clone()]
+    }
+
+    #[inline]
+    fn gather<'a>(&'a self, start: usize, keys: &mut [&'a [u8]]) {
+        let ranges = &self.ranges[start..][..keys.len()];
+        prefetch::later_items(ranges);
+        for (range, key) in ranges.iter().zip(keys) {
+            *key = &self.bytes[range.clone()];
+        }
     }
 }

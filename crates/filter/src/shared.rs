@@ -12,7 +12,7 @@ use crate::{BloomFilter, Error, Keys};
 /// A batch of fewer keys takes the whole filter for a few microseconds.
 const STRIPED_BATCH: usize = 2048;
 /// The most keys that one turn on a stripe inserts.
-const BIN_SIZE: usize = 6000;
+const BIN_SIZE: usize = 4096;
 
 /// Enough that a writer seldom finds its stripes taken. A stripe is a run of whole regions.
 static STRIPES: LazyLock<usize> = LazyLock::new(|| {
@@ -127,18 +127,8 @@ impl SharedFilter {
             flags.resize(bin.indexes().len(), false);
             let (hashes, mut marks) = (bin.hashes(), new.is_some().then_some(flags.as_mut_slice()));
 
-            // Where a turn covers the whole layer, hashing during it would hold the others up.
-            let step = if stack.first.next().is_none() && stack.first.shape.regions() > 1 {
-                kernel.insert_scattering(
-                    stack,
-                    hashes,
-                    turn.room,
-                    marks.as_deref_mut(),
-                    &mut scatter,
-                )
-            } else {
-                kernel.insert_many(stack, Source::Hashes(hashes), turn.room, marks.as_deref_mut())
-            };
+            let step =
+                kernel.insert_many(stack, Source::Hashes(hashes), turn.room, marks.as_deref_mut());
             turn.added = step.added;
             drop(turn);
 

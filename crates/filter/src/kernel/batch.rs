@@ -2,7 +2,7 @@
 
 use super::hashing::{hash, put};
 use super::pipeline::{DEPTH, pipeline};
-use super::{GROUP, Progress, Scatter, Simd, Source, prefetch, probing};
+use super::{GROUP, Progress, Simd, Source, prefetch, probing};
 use crate::KeyHasher;
 use crate::layer::{Grid, Layer, pattern};
 use crate::stack::Stack;
@@ -229,32 +229,7 @@ pub(super) fn insert_into(
     layer: &Layer,
     source: Source<'_>,
     room: u64,
-    new: Option<&mut [bool]>,
-) -> Progress {
-    insert(simd, hasher, layer, source, room, new, None)
-}
-
-#[inline(always)]
-pub(super) fn insert_scattering(
-    simd: impl Simd,
-    stack: &Stack,
-    hashes: &[u64],
-    room: u64,
-    new: Option<&mut [bool]>,
-    scatter: &mut Scatter<'_>,
-) -> Progress {
-    insert(simd, &stack.hasher, &stack.first, Source::Hashes(hashes), room, new, Some(scatter))
-}
-
-#[inline(always)]
-fn insert(
-    simd: impl Simd,
-    hasher: &KeyHasher,
-    layer: &Layer,
-    source: Source<'_>,
-    room: u64,
     mut new: Option<&mut [bool]>,
-    mut scatter: Option<&mut Scatter<'_>>,
 ) -> Progress {
     let (grid, length) = (layer.grid(), source.len());
     let mut progress = Progress { done: length, added: 0 };
@@ -289,9 +264,7 @@ fn insert(
             if let Some(new) = &mut new {
                 put(&group, new, start);
             }
-            if let Some(scatter) = &mut scatter {
-                scatter.step(simd);
-            }
+
             progress.done == length
         },
     );

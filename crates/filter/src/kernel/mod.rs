@@ -10,7 +10,7 @@ mod hashing;
 mod neon;
 mod pipeline;
 mod portable;
-mod prefetch;
+pub(crate) mod prefetch;
 mod probing;
 mod scatter;
 mod source;
@@ -197,8 +197,6 @@ loops! { $
     batch::insert_many(stack: &Stack, source: Source<'_>, room: u64, new: Option<&mut [bool]>) -> Progress;
     /// As `insert_many`, with no regard for other layers.
     batch::insert_into(hasher: &KeyHasher, layer: &Layer, source: Source<'_>, room: u64, new: Option<&mut [bool]>) -> Progress;
-    /// As `insert_into` for the first layer, and scatters more keys while it waits for memory.
-    batch::insert_scattering(stack: &Stack, hashes: &[u64], room: u64, new: Option<&mut [bool]>, scatter: &mut Scatter<'_>) -> Progress;
     scatter::scatter(scatter: &mut Scatter<'_>);
     /// Counts the bits of the union of two runs of lines.
     probing::tally(ours: &[Line], theirs: &[Line]) -> Tally;

@@ -8,6 +8,16 @@ pub(super) fn bytes(address: *const u8) {
     hint::<true>(address);
 }
 
+/// The items that follow `items` by four times their length. A batch reads its list of keys in short
+/// bursts, which the CPU's own prefetcher does not keep up with.
+#[inline(always)]
+pub(crate) fn later_items<T>(items: &[T]) {
+    let size = size_of_val(items);
+    for offset in (0..size.min(2048)).step_by(64) {
+        bytes(items.as_ptr().cast::<u8>().wrapping_add(4 * size + offset));
+    }
+}
+
 /// Into the second-level cache, which leaves the first to the keys.
 #[inline(always)]
 pub(super) fn line(line: &Line) {

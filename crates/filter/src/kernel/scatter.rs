@@ -64,7 +64,7 @@ impl<'a> Scatter<'a> {
 
     /// The number and length of each bin that is worth a turn.
     pub fn ready(&self) -> impl Iterator<Item = (usize, usize)> + Clone {
-        let least = if self.is_finished() { 1 } else { self.bin_size.div_ceil(4) };
+        let least = if self.is_finished() { 1 } else { self.bin_size.div_ceil(2) };
         self.bins
             .iter()
             .map(|bin| bin.hashes.len())
@@ -89,7 +89,7 @@ impl<'a> Scatter<'a> {
 
     /// Moves one group on, unless a bin is full or none is left.
     #[inline(always)]
-    pub(super) fn step(&mut self, simd: impl Simd) -> bool {
+    fn step(&mut self, simd: impl Simd) -> bool {
         if self.longest >= self.bin_size || self.is_finished() {
             return false;
         }
@@ -130,9 +130,8 @@ impl<'a> Scatter<'a> {
     }
 }
 
-/// Goes on until a bin is ready or no key is left. It stops well short of a full bin, so that
-/// scattering can go on beside the inserts that follow.
+/// Goes on until a bin is full or no key is left.
 #[inline(always)]
 pub(super) fn scatter(simd: impl Simd, scatter: &mut Scatter<'_>) {
-    while 5 * scatter.longest < 2 * scatter.bin_size && scatter.step(simd) {}
+    while scatter.step(simd) {}
 }
