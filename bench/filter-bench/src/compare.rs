@@ -1,7 +1,7 @@
 //! Every library on the same keys, in one process.
 
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use bloomgate_filter::{KeyHasher, Plan};
@@ -46,15 +46,16 @@ fn contenders(options: &Options, size: u64, spare: u64) -> anyhow::Result<Conten
     Ok(all)
 }
 
-/// The best of several rounds, in nanoseconds a key.
+/// The best of at least three rounds, in nanoseconds a key. Rounds go on for long enough that an
+/// idle second core wakes up.
 fn time(keys: usize, mut round: impl FnMut()) -> f64 {
-    let rounds = (2_000_000 / keys).clamp(3, 20);
-    let seconds = (0..rounds).map(|_| {
+    let (first, mut best, mut rounds) = (Instant::now(), Duration::MAX, 0);
+    while rounds < 3 || first.elapsed() < Duration::from_millis(80) {
         let started = Instant::now();
         round();
-        started.elapsed().as_secs_f64()
-    });
-    seconds.fold(f64::INFINITY, f64::min) * 1e9 / keys as f64
+        (best, rounds) = (best.min(started.elapsed()), rounds + 1);
+    }
+    best.as_secs_f64() * 1e9 / keys as f64
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {

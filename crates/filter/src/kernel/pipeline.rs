@@ -59,9 +59,7 @@ pub(super) fn pipeline<'a>(
         let behind = |lag: usize| Some(step.wrapping_sub(lag)).filter(|&number| number < count);
         if let Some(number) = behind(LEAD) {
             let flight = &ring[number % RING];
-            for line in flight.lines {
-                prefetch::line(line);
-            }
+            flight.lines[..GROUP / 2].iter().for_each(|line| prefetch::line(line));
             for number in 1..probes {
                 let mut later = *flight;
                 later.aim_later(simd, grid, number);
@@ -77,6 +75,10 @@ pub(super) fn pipeline<'a>(
         }
         if let Some(number) = behind(0) {
             groups.begin(simd, number, &mut ring[number % RING].hashes);
+        }
+        // Two short bursts of prefetches stall the CPU less than one long one.
+        if let Some(number) = behind(LEAD) {
+            ring[number % RING].lines[GROUP / 2..].iter().for_each(|line| prefetch::line(line));
         }
         if let Some(number) = behind(lag)
             && !visit(number * GROUP, &ring[number % RING])
