@@ -26,7 +26,9 @@ def main(arguments: list[str]) -> None:
             continue
         run = json.loads(process.stdout)
         sampling_error = 4 * math.sqrt(options.error_rate / run["absent"])
-        failed |= run["lost"] > 0 or run["layers"] > 1 or run["measured"] > options.error_rate + sampling_error
+        failed |= (
+            run["lost"] > 0 or run["layers"] > 1 or run["measured"] > options.error_rate + sampling_error
+        )
         rows.append(
             [
                 f"{keys:,.0f}",
