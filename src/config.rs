@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, io};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use bloomgate_filter::Plan;
 use bloomgate_keys::Rule;
 use bloomgate_registry::{Address, Column, Name};
@@ -27,6 +27,9 @@ pub struct ConfigArgs {
 
 /// A checked configuration, with absolute paths.
 pub struct Config {
+    pub file: PathBuf,
+    /// Whether the file is missing.
+    pub is_default: bool,
     pub data: PathBuf,
     pub registries: Vec<RegistryConfig>,
 }
@@ -97,12 +100,22 @@ fn fixed_value(value: toml::Value) -> Result<String> {
 impl ConfigArgs {
     /// Reads and checks the configuration. Nothing is created.
     pub fn load(&self) -> Result<Config> {
+        self.read(self.config.is_none())
+    }
+
+    /// As `load`, for a command that will create the file.
+    pub fn load_or_default(&self) -> Result<Config> {
+        self.read(true)
+    }
+
+    fn read(&self, may_be_missing: bool) -> Result<Config> {
         let path = std::path::absolute(self.config.as_deref().unwrap_or(Path::new(DEFAULT_FILE)))?;
         let data = std::path::absolute(&self.data)?;
-        let entries = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && self.config.is_none() => {
-                Ok(BTreeMap::from([(DEFAULT_REGISTRY.into(), Entry::default())]))
-            }
+        let text = fs::read_to_string(&path);
+        let is_default = may_be_missing
+            && text.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
+        let entries = match text {
+            _ if is_default => Ok(BTreeMap::from([(DEFAULT_REGISTRY.into(), Entry::default())])),
             text => text.map_err(Into::into).and_then(|text| parse(&text)),
         };
         let folder = path.parent().unwrap_or(&path);
@@ -110,7 +123,12 @@ impl ConfigArgs {
             entry.check(&name, folder, &data).with_context(|| format!("[registries.{name}]"))
         };
         let registries = entries.and_then(|entries| entries.into_iter().map(check).collect());
-        Ok(Config { registries: registries.with_context(|| path.display().to_string())?, data })
+        Ok(Config {
+            registries: registries.with_context(|| path.display().to_string())?,
+            data,
+            file: path,
+            is_default,
+        })
     }
 }
 
@@ -118,12 +136,13 @@ fn parse(text: &str) -> Result<BTreeMap<String, Entry>> {
     let file: File = toml::from_str(text).map_err(|error: toml::de::Error| {
         // The parser's own report quotes the line, which may hold a password.
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        let message = if error.message().contains("://") {
+            "a URL does not belong here"
+        } else {
+            error.message()
+        };
+        anyhow!("line {}: {message}", before.matches('\n').count() + 1)
     })?;
-    ensure!(
-        !file.registries.is_empty(),
-        "it names no registry; add one, such as [registries.usernames]"
-    );
     Ok(file.registries)
 }
 
@@ -201,5 +220,22 @@ impl Config {
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         let created = builder.recursive(true).create(&self.data);
         created.with_context(|| format!("cannot create the data directory {}", self.data.display()))
+    }
+}
+
+impl RegistryConfig {
+    /// The file of a registry that is owned, in SQLite, and not yet created.
+    pub fn missing_file(&self) -> Option<&Path> {
+        let Tables::Owned(Address::Sqlite(path)) = &self.tables else { return None };
+        (!path.metadata().is_ok_and(|file| file.len() > 0)).then_some(path)
+    }
+
+    pub fn holds_ids(&self) -> Result<bool> {
+        Ok(match &self.tables {
+            Tables::Owned(address) if self.missing_file().is_none() => {
+                address.owned(&self.name, self.rule)?.rows()? > 0
+            }
+            _ => false,
+        })
     }
 }

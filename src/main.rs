@@ -2,8 +2,11 @@
 
 mod commands;
 mod config;
+mod config_file;
 mod progress;
 mod rejects;
+mod report;
+mod reserved;
 mod rows;
 mod signals;
 mod units;
@@ -26,9 +29,9 @@ fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("bloomgate: {error:#}");
+            report::say(format_args!("bloomgate: {error:#}"));
             if let Some(bloomgate_files::Error::Row { .. }) = error.downcast_ref() {
-                eprintln!("To go on past such rows, add --skip-invalid.");
+                report::say("To go on past such rows, add --skip-invalid.");
             }
             ExitCode::from(2)
         }

@@ -2,13 +2,13 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-/// Without it, Excel reads Korean as another encoding.
-const BYTE_ORDER_MARK: &str = "\u{feff}";
+/// Without the byte-order mark, Excel reads Korean as another encoding.
+const HEADER: &str = "\u{feff}file,line,id,reason";
 
 pub struct Rejects {
     path: PathBuf,
@@ -16,15 +16,21 @@ pub struct Rejects {
 }
 
 impl Rejects {
-    pub fn create(path: &Path, inputs: &[PathBuf]) -> Result<Self> {
-        if let Ok(existing) = path.canonicalize() {
-            let is_input = inputs
-                .iter()
-                .any(|input| input.canonicalize().is_ok_and(|input| input == existing));
-            ensure!(!is_input, "{} is an input; give --rejects another file", path.display());
+    /// Replaces only an earlier list, so that a slip on the command line cannot wipe an input or a database.
+    pub fn create(path: &Path) -> Result<Self> {
+        if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+            let mut start = Vec::new();
+            File::open(path)
+                .and_then(|file| file.take(HEADER.len() as u64).read_to_end(&mut start))
+                .with_context(|| failure(path))?;
+            ensure!(
+                start == HEADER.as_bytes(),
+                "{} holds something else; give --rejects a new file",
+                path.display()
+            );
         }
         let file = File::create(path).and_then(|mut file| {
-            writeln!(file, "{BYTE_ORDER_MARK}file,line,id,reason")?;
+            writeln!(file, "{HEADER}")?;
             Ok(csv::Writer::from_writer(file))
         });
         Ok(Self { writer: file.with_context(|| failure(path))?, path: path.into() })

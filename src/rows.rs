@@ -72,7 +72,7 @@ impl RowArgs {
 /// Says on stderr how many rows `--skip-invalid` passed over, if any. For commands that print no summary.
 pub fn report_skipped(summary: &Summary) {
     if summary.skipped > 0 {
-        eprintln!("{summary}");
+        crate::report::say(summary);
     }
 }
 

@@ -8,6 +8,7 @@ use bloomgate_registry::import::{Origin, Sorting};
 use crate::config::{ConfigArgs, Tables};
 use crate::progress::Progress;
 use crate::rejects::Rejects;
+use crate::report::say;
 use crate::rows::RowArgs;
 use crate::signals::stop_requested;
 
@@ -42,8 +43,7 @@ impl Import {
         config.create_data_directory()?;
         let table = address.owned(&registry.name, registry.rule)?;
         table.create()?;
-        let rejects =
-            self.rejects.as_deref().map(|path| Rejects::create(path, &plan.inputs)).transpose()?;
+        let rejects = self.rejects.as_deref().map(|path| Rejects::create(path)).transpose()?;
         let mut report = Report { rejects, ..Report::default() };
 
         let mut sorting = Sorting::new(&config.data);
@@ -63,9 +63,9 @@ impl Import {
             registry.name
         );
         stored.with_context(|| format!("{counts} so far; the same command stores the rest"))?;
-        eprintln!("{counts}");
+        say(counts);
         if collisions + skipped > 0 && self.rejects.is_none() {
-            eprintln!("To list the rows that were left out, run it again with --rejects FILE.");
+            say("To list the rows that were left out, run it again with --rejects FILE.");
         }
         report.flush()
     }

@@ -1,5 +1,7 @@
 //! One file for each command.
 
+mod attach;
+mod detach;
 mod filters;
 mod import;
 mod serve;
@@ -12,6 +14,8 @@ use anyhow::Result;
 pub enum Command {
     Serve(serve::Serve),
     Import(import::Import),
+    Attach(attach::Attach),
+    Detach(detach::Detach),
     #[command(flatten)]
     Filters(filters::Command),
 }
@@ -21,6 +25,8 @@ impl Command {
         match self {
             Self::Serve(serve) => run_async(serve.run()),
             Self::Import(import) => run_async(import.run()),
+            Self::Attach(attach) => attach.run().map(|()| ExitCode::SUCCESS),
+            Self::Detach(detach) => detach.run().map(|()| ExitCode::SUCCESS),
             Self::Filters(command) => command.run(),
         }
     }

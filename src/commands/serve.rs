@@ -1,18 +1,16 @@
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use bloomgate_files::Plan;
-use bloomgate_keys::Rule;
-use bloomgate_registry::{Database, Error, Registry, Settings};
+use anyhow::{Context, Result, bail, ensure};
+use bloomgate_registry::{Database, Error, Registry, Settings, ids_in_snapshot};
 use bloomgate_server::{Access, Service, http};
 use tokio::net::TcpListener;
 use tokio::time::{Instant, timeout_at};
 use tracing::{info, warn};
 
 use crate::config::{ConfigArgs, RegistryConfig, Tables};
+use crate::reserved;
 use crate::signals::stop_requested;
 
 /// A filter that loads this quickly is waited for, so that the first checks already use it.
@@ -38,6 +36,12 @@ impl Serve {
     pub async fn run(self) -> Result<()> {
         let stop = stop_requested()?;
         let config = self.config.load()?;
+        ensure!(
+            !config.registries.is_empty(),
+            "{} names no registry; add one, such as [registries.usernames]",
+            config.file.display()
+        );
+        config.registries.iter().try_for_each(refuse_if_lost)?;
         let settings = config.registries.iter().map(settings).collect::<Result<Vec<_>>>()?;
         let access = Access::from_environment()?;
         access.allow_listening_on(self.http)?;
@@ -58,6 +62,16 @@ impl Serve {
         }
 
         info!("listening on http://{}", listener.local_addr()?);
+        let stop = async {
+            stop.await;
+            info!("stopping; a second signal stops at once");
+            if let Ok(again) = stop_requested() {
+                tokio::spawn(async {
+                    again.await;
+                    std::process::exit(2)
+                });
+            }
+        };
         http::serve(listener, Service { registries, access }, stop).await?;
         info!("stopped");
         Ok(())
@@ -99,8 +113,23 @@ fn start(settings: Settings, tables: &Tables) -> Result<Registry> {
     })
 }
 
+/// An empty registry in the place of a lost one would call every ID available.
+fn refuse_if_lost(registry: &RegistryConfig) -> Result<()> {
+    if let Some(file) = registry.missing_file()
+        && let ids @ 1.. = ids_in_snapshot(&registry.snapshot)
+    {
+        bail!(
+            "{} is missing or empty, but {} held {ids} IDs; restore the file or, to start with none, delete {}",
+            file.display(),
+            registry.name,
+            registry.snapshot.display()
+        );
+    }
+    Ok(())
+}
+
 fn settings(registry: &RegistryConfig) -> Result<Settings> {
-    let reserved = reserved_keys(&registry.reserved, registry.rule);
+    let reserved = reserved::keys(&registry.reserved, registry.rule);
     Ok(Settings {
         name: registry.name.clone(),
         rule: registry.rule,
@@ -109,32 +138,4 @@ fn settings(registry: &RegistryConfig) -> Result<Settings> {
         max_staleness: registry.max_staleness,
         snapshot: registry.snapshot.clone(),
     })
-}
-
-fn reserved_keys(lists: &[PathBuf], rule: Rule) -> Result<Vec<Vec<u8>>> {
-    let mut keys = Vec::new();
-    for list in lists {
-        let mut plan = Plan::new([list], rule);
-        // A name that the rule rejects is never available anyway. That passes over comments too.
-        plan.skip_invalid = true;
-        let summary = plan.scan(
-            |_| Ok(()),
-            |batch, ()| {
-                // But a name in another encoding would be left free for anyone to take.
-                if let Some(row) =
-                    batch.rejected().find(|row| str::from_utf8(row.spelling).is_err())
-                {
-                    bail!(
-                        "{}, line {}: this is not UTF-8; save the file as UTF-8",
-                        batch.file(),
-                        row.line
-                    );
-                }
-                keys.extend(batch.keys().map(<[u8]>::to_vec));
-                Ok(())
-            },
-        )?;
-        info!("reserved names in {}: {summary}", list.display());
-    }
-    Ok(keys)
 }

@@ -21,6 +21,7 @@ fn malformed_requests_name_their_cause_and_change_nothing() {
         ("claim", r#"{"id": "alice", "id": "bob"}"#, "duplicate field"),
         ("claim", r#"{"id": "\ud800"}"#, "must be JSON"),
         ("claim", &deep, "expected a string"),
+        ("claim?owner=1", r#"{"id": "alice"}"#, "belongs in the body"),
         ("check", r#"{"ids": "alice"}"#, "an array of strings"),
         ("check", r#"{"ids": ["alice", null]}"#, "expected a string"),
     ] {

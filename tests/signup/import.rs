@@ -89,7 +89,10 @@ fn an_import_that_cannot_mean_what_it_says_is_refused() {
         (&["usernames", "absent.txt"], "absent.txt"),
         (&["usernames", "users.csv", "--column", "a", "--rule", "exact"], "has the rule username"),
         (&["usernames", "users.csv", "--column", "a", "--column", "b"], "one column"),
-        (&["usernames", "users.csv", "--column", "a", "--rejects", "users.csv"], "is an input"),
+        (
+            &["usernames", "users.csv", "--column", "a", "--rejects", "users.csv"],
+            "holds something else",
+        ),
     ] {
         let said = site.fail(&[&["import"], arguments].concat());
         assert!(said.contains(cause), "{arguments:?}: {said}");

@@ -18,7 +18,7 @@ fn without_a_file_there_is_one_empty_private_registry() {
 #[test]
 fn registries_have_their_own_rules_lists_and_files() {
     let site = Site::new();
-    site.write("etc/reserved.txt", "\u{feff}Admin\r\n\r\n# names of our own\r\n운영자\r\n").write(
+    site.write("etc/reserved.txt", "\u{feff}Admin  # staff\r\n\r\n# names of our own\r\n운영자\r\n").write(
         "etc/gate.toml",
         "\u{feff}[registries.usernames]\r\nreserved = ['reserved.txt']\r\n\
          [registries.phones]\r\nrule = 'digits'\r\ndatabase = 'env:PHONES'\r\nerror_rate = 1e-4\r\n",
@@ -55,6 +55,8 @@ fn a_bad_setting_is_named_and_nothing_is_created() {
         ("max_staleness_ms = -1", "line 2"),
         ("reserved = ['missing.txt']", "missing.txt"),
         ("database = 'env:NO_SUCH_VARIABLE'", "NO_SUCH_VARIABLE is not set"),
+        ("error_rate = 'postgres://app:hunter2@localhost/shop'", "line 2"),
+        ("table = 'users'", "all of database, table and column"),
         ("database = 'sqlite://users.db'", "sqlite:PATH"),
         ("database = 'oracle://app:hunter2@localhost/shop'", "sqlite:PATH"),
         ("database = 'oracle://app:hunter2@localhost/shop", "line 2"),
@@ -80,6 +82,19 @@ fn another_rule_than_the_tables_is_refused() {
 
     assert!(said.contains("created with the rule \"username\""), "{said}");
     site.write("bloomgate.toml", "[registries.usernames]").serve().assert_all(&["ALICE"], "taken");
+}
+
+#[test]
+fn a_lost_database_is_not_replaced_by_an_empty_one() {
+    let site = Site::new();
+    let server = site.serve();
+    server.claim("alice");
+    server.stop(rustix::process::Signal::TERM);
+    std::fs::remove_file(site.path("bloomgate-data/usernames.sqlite")).unwrap();
+
+    assert!(site.fail(&SERVE).contains("usernames held 1 IDs"));
+    std::fs::remove_file(site.path("bloomgate-data/usernames.snapshot")).unwrap();
+    site.serve().assert_all(&["alice"], "available");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bloomgate_keys::Rule;
 
 use crate::database::{AttachedTable, OwnedTable};
-use crate::{Error, Name, Result, Sqlite};
+use crate::{Error, Name, Result, sqlite};
 
 /// Where a database is. It may hold a password, so it has no way to be printed.
 #[derive(Clone, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl Address {
     /// The table of the owned registry `name`. A server across a network need not be up.
     pub fn owned(&self, name: &Name, rule: Rule) -> Result<Arc<dyn OwnedTable>> {
         Ok(match self {
-            Self::Sqlite(path) => Arc::new(Sqlite::open(path, name, rule)?),
+            Self::Sqlite(path) => Arc::new(sqlite::Owned::open(path, name, rule)?),
 
             Self::Postgres(_) => return Err(Error::Setup("PostgreSQL is not supported".into())),
 
@@ -61,9 +61,8 @@ impl Address {
 
     /// The column that the attached registry `name` follows. A server across a network need not be up.
     pub fn attached(&self, name: &Name, column: &Column) -> Result<Arc<dyn AttachedTable>> {
-        let _ = (name, column);
         match self {
-            Self::Sqlite(_) => Err(Error::Setup("attaching to SQLite is not supported".into())),
+            Self::Sqlite(path) => Ok(Arc::new(sqlite::Attached::open(path, name, column)?)),
 
             Self::Postgres(_) => Err(Error::Setup("PostgreSQL is not supported".into())),
 

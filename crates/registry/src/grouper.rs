@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
@@ -12,6 +13,9 @@ use crate::{Error, Result};
 const GROUP_LIMIT: usize = 1024;
 /// A group this small is mostly fixed cost, and is never cut down.
 const WORTH_SPLITTING: usize = 16;
+/// Work that fails this late has met a time-out. Those who waited behind it share the error, or each
+/// group would add a time-out of its own to their wait.
+const TIMED_OUT: Duration = Duration::from_secs(2);
 
 type Request<Q, A> = (Q, oneshot::Sender<Result<A>>);
 
@@ -41,8 +45,25 @@ impl<Q: Send + 'static, A: Send + 'static> Grouper<Q, A> {
                 if size == 0 {
                     break;
                 }
-                let (questions, callers): (Vec<_>, Vec<_>) = group.drain(..).unzip();
-                reply(callers, work(questions));
+                // A claim whose caller has gone would only stand in the way of its retry.
+                let (questions, mut callers): (Vec<_>, Vec<_>) =
+                    group.drain(..).filter(|(_, caller)| !caller.is_closed()).unzip();
+                if questions.is_empty() {
+                    continue;
+                }
+                let started = Instant::now();
+                let answers = work(questions);
+                if answers.is_err()
+                    && started.elapsed() > TIMED_OUT
+                    && let Some(mut queue) = requests.try_lock()
+                {
+                    callers.extend(
+                        std::iter::from_fn(|| queue.try_recv().ok())
+                            .map(|(_, caller)| caller)
+                            .take(GROUP_LIMIT),
+                    );
+                }
+                reply(callers, answers);
             }
         };
         let spawn = |_| {

@@ -10,6 +10,7 @@ use foldhash::HashSet;
 use crate::database::{Database, Outcome, OwnedTable, Write};
 use crate::grouper::Grouper;
 use crate::shard::Shard;
+use crate::snapshot::snapshot_of_shard;
 use crate::stats::{self, Requests};
 use crate::{Error, Name, Result, State, Stats};
 
@@ -63,12 +64,7 @@ impl Registry {
         // A check meets every shard's filter, so they share the rate.
         let error_rate = error_rate / tables.len() as f64;
         let start = |(index, table)| {
-            let snapshot = if index == 0 {
-                snapshot.clone()
-            } else {
-                snapshot.with_added_extension(format!("{}", index + 1))
-            };
-            Shard::start(&name, table, snapshot, error_rate)
+            Shard::start(&name, table, snapshot_of_shard(&snapshot, index), error_rate)
         };
         let shards = tables.into_iter().enumerate().map(start).collect::<Result<Vec<_>>>()?;
 

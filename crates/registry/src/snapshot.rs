@@ -10,7 +10,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bloomgate_filter::BloomFilter;
 
@@ -21,6 +21,11 @@ const MAGIC: [u8; 8] = *b"BGSNAP01";
 const LONGEST_CURSOR: u64 = 16 << 20;
 
 pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// Where the filter of a shard, counted from 0, is saved.
+pub fn snapshot_of_shard(first: &Path, shard: usize) -> PathBuf {
+    if shard == 0 { first.into() } else { first.with_added_extension((shard + 1).to_string()) }
+}
 
 fn header(tally: &Tally, cursor: &Cursor) -> Vec<u8> {
     let Tally { error_rate, capacity, added, removed } = *tally;
@@ -40,6 +45,16 @@ pub(crate) fn write(path: &Path, mirror: &Mirror) -> Result<(), Failure> {
 
 /// `None` if there is no such file.
 pub(crate) fn read(path: &Path) -> Result<Option<(Tally, Cursor, BloomFilter)>, Failure> {
+    let Some((tally, cursor, file)) = open(path)? else { return Ok(None) };
+    Ok(Some((tally, cursor, BloomFilter::read_from(file)?)))
+}
+
+/// How many IDs the table held when the snapshot at `path` was saved; 0 if it cannot be read.
+pub fn ids_in_snapshot(path: &Path) -> u64 {
+    open(path).ok().flatten().map_or(0, |(tally, ..)| tally.rows())
+}
+
+fn open(path: &Path) -> Result<Option<(Tally, Cursor, BufReader<File>)>, Failure> {
     let mut file = match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         file => BufReader::new(file?),
@@ -59,5 +74,5 @@ pub(crate) fn read(path: &Path) -> Result<Option<(Tally, Cursor, BloomFilter)>, 
     {
         return Err("its header is damaged".into());
     }
-    Ok(Some((tally, cursor, BloomFilter::read_from(file)?)))
+    Ok(Some((tally, cursor, file)))
 }

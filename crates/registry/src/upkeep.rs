@@ -12,10 +12,12 @@ use crate::mirror::{CatchUp, Mirror, Tally, capacity_for};
 use crate::sieve::Sieve;
 use crate::{Error, Result, snapshot};
 
-/// An engine's log keeps at least this many changes, or an eighth of the table if that is more.
+/// SQLite's log keeps at least this many changes, or an eighth of the table if that is more.
 pub(crate) const LOG_KEEPS: u64 = 1_000_000;
 
 const TICK: Duration = Duration::from_millis(250);
+/// Well within the hour for which a server's log is kept.
+const SAVE_EVERY: Duration = Duration::from_secs(600);
 const AUDIT_EVERY: Duration = Duration::from_secs(2);
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 const COMPLAIN_EVERY: Duration = Duration::from_secs(60);
@@ -36,6 +38,7 @@ pub(crate) fn start(
         snapshot,
         error_rate,
         saved: None,
+        saved_at: now,
         added_at_last_tick: 0,
         next_load: now,
         next_save: now,
@@ -51,6 +54,7 @@ struct Upkeep {
     error_rate: f64,
     /// The cursor and change count of the snapshot, if it is of the live filter.
     saved: Option<(Cursor, u64)>,
+    saved_at: Instant,
     added_at_last_tick: u64,
     next_load: Instant,
     next_save: Instant,
@@ -68,7 +72,8 @@ impl Upkeep {
         }
         while !pulse.is_stopping() {
             self.rebuild_if_due(pulse);
-            self.save_if(|unsaved, rows| unsaved > LOG_KEEPS.max(rows / 8) / 4);
+            let is_old = self.saved_at.elapsed() > SAVE_EVERY;
+            self.save_if(|unsaved, rows| is_old || unsaved > LOG_KEEPS.max(rows / 8) / 4);
             pulse.wait(TICK);
             // The follower reports its own failures.
             if self.follower.poll().is_ok() && !pulse.is_stopping() {
@@ -172,7 +177,10 @@ impl Upkeep {
             return;
         }
         match snapshot::write(&self.snapshot, &mirror) {
-            Ok(()) => self.saved = Some((cursor.clone(), tally.changes())),
+            Ok(()) => {
+                (self.saved, self.saved_at) =
+                    (Some((cursor.clone(), tally.changes())), Instant::now())
+            }
             Err(error) => {
                 let (name, path) = (&self.follower.name, self.snapshot.display());
                 tracing::warn!(

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::file::{self, Target};
 use super::hashes::{self, Spool};
-use super::report;
+use crate::report;
 use crate::rows::RowArgs;
 
 /// Add keys to a filter file, all or none

@@ -6,9 +6,10 @@ use anyhow::Result;
 use bloomgate_filter::{BloomFilter, Plan};
 use bloomgate_keys::RuledFilter;
 
+use super::DEFAULT_ERROR_RATE;
 use super::file::{self, Target};
 use super::hashes::{self, Spool};
-use super::{DEFAULT_ERROR_RATE, report};
+use crate::report;
 use crate::rows::RowArgs;
 use crate::units;
 

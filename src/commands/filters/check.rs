@@ -9,8 +9,9 @@ use anyhow::{Context, Result, ensure};
 use bloomgate_files::{Batch, Plan, RowWriter};
 use bloomgate_keys::RuledFilter;
 
-use super::{file, report};
+use super::file;
 use crate::progress::Progress;
+use crate::report;
 use crate::rows::{self, RowArgs};
 
 /// Print the rows whose key may be in a filter; exit 1 if there are none

@@ -10,7 +10,7 @@ use bloomgate_filter::Header;
 use bloomgate_keys::{Error, Rule, RuledFilter};
 use same_file::Handle;
 
-use super::report;
+use crate::report;
 
 pub fn open(path: &Path) -> Result<RuledFilter> {
     RuledFilter::open(path).with_context(|| path.display().to_string())

@@ -6,7 +6,8 @@ use anyhow::Result;
 use bloomgate_filter::Stats;
 use serde_json::json;
 
-use super::{file, report};
+use super::file;
+use crate::report;
 use crate::units::{count, rate, size};
 
 /// Verify a filter file and describe it

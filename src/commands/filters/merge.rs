@@ -7,8 +7,8 @@ use bloomgate_filter::Error::Mismatch;
 use bloomgate_keys::Error;
 
 use super::file::{self, Target};
-use super::report;
 use crate::progress::Progress;
+use crate::report;
 
 /// Merge filters of one shape, as `build --like` makes them
 #[derive(clap::Args)]

@@ -8,7 +8,6 @@ mod hashes;
 mod info;
 mod merge;
 mod plan;
-mod report;
 
 use std::process::ExitCode;
 

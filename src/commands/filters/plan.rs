@@ -4,7 +4,8 @@ use anyhow::{Result, bail, ensure};
 use bloomgate_filter::Plan;
 use serde_json::{Value, json};
 
-use super::{DEFAULT_ERROR_RATE, report};
+use super::DEFAULT_ERROR_RATE;
+use crate::report;
 use crate::units::{self, count, rate, size};
 
 /// Multiples of the capacity for which the rate of a filter that cannot grow is shown.

@@ -12,8 +12,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-use super::connection::SqlResult;
-use super::file;
+use super::vfs;
 
 /// The checksum of the header's first copy, which a commit writes last. It covers the change counter
 /// and the checksum of the last frame.
@@ -27,11 +26,12 @@ pub(super) struct CommitMark {
 }
 
 impl CommitMark {
-    pub fn new(connection: Connection) -> SqlResult<Self> {
-        // A read makes SQLite open the index.
-        connection.query_row("PRAGMA schema_version", [], |_| Ok(()))?;
-        let region = file::wal_index(&connection);
-        Ok(Self { region: AtomicPtr::new(region), _connection: Mutex::new(connection) })
+    /// `connection` must have read from a database in WAL mode.
+    pub fn new(connection: Connection) -> Self {
+        Self {
+            region: AtomicPtr::new(vfs::wal_index(&connection)),
+            _connection: Mutex::new(connection),
+        }
     }
 
     pub fn read(&self) -> Option<NonZeroU64> {

@@ -1,33 +1,29 @@
 //! Opening SQLite connections, and naming their failures.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
-use super::file;
 use crate::Error;
 
-const LOCK_RETRY: Duration = Duration::from_micros(500);
-const LOCK_RETRIES: i32 = 20_000;
+const LOCK_RETRY: Duration = Duration::from_millis(1);
+const LOCK_RETRIES: i32 = 9_000;
 
 /// Why work on a connection failed, before the file's name is added.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Failure {
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
-    #[error("cannot start a thread: {0}")]
-    Thread(#[from] std::io::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Registry(#[from] Error),
     #[error("{0}")]
     Setup(String),
-    #[error("the file was moved, replaced or deleted while open; restart bloomgate")]
-    Moved,
-    #[error(
-        "the disk failed to store a write; what was acknowledged is safe, so mend the disk and restart bloomgate"
-    )]
-    SyncFailed,
+    #[error("{} was moved, replaced or deleted while open; restart bloomgate", .0.display())]
+    Moved(PathBuf),
 }
 
 pub(super) type SqlResult<T> = std::result::Result<T, Failure>;
@@ -36,8 +32,9 @@ impl Failure {
     pub fn at(self, location: &str) -> Error {
         let cause = match &self {
             Self::Sqlite(error) => error.sqlite_error().map(|e| (e.code, e.extended_code.get())),
+            Self::Registry(error) => return error.clone(),
             Self::Setup(_) => return Error::Setup(format!("{location}: {self}")),
-            Self::Thread(_) | Self::Moved | Self::SyncFailed => None,
+            Self::Io(_) | Self::Moved(_) => None,
         };
         match cause {
             Some((ErrorCode::DiskFull, _) | (_, ffi::SQLITE_IOERR_SHMSIZE)) => {
@@ -46,27 +43,35 @@ impl Failure {
             Some((ErrorCode::DatabaseBusy, _)) => Error::Unavailable(format!(
                 "{location}: another process has held the database's lock for ten seconds"
             )),
+            Some((ErrorCode::ReadOnly, _)) => Error::Setup(format!(
+                "{location}: this user must be allowed to write the file, its folder, and any -wal and -shm file beside it"
+            )),
             _ => Error::Unavailable(format!("{location}: {self}")),
         }
     }
 }
 
+/// Opens a file that exists.
 pub(super) fn open(path: &Path) -> SqlResult<Connection> {
-    // Without SQLITE_OPEN_URI, so that a path is only ever a path.
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
-        | OpenFlags::SQLITE_OPEN_CREATE
-        | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    open_with(path, OpenFlags::empty())
+}
+
+pub(super) fn open_with(path: &Path, flags: OpenFlags) -> SqlResult<Connection> {
+    let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(path, flags)?;
+    // Asked before the first read, which would leave files beside it that are read-only too.
+    if connection.is_readonly(rusqlite::MAIN_DB)? {
+        return Err(
+            rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_READONLY), None).into()
+        );
+    }
     connection.busy_handler(Some(wait_for_lock))?;
     // Our writes log a whole group in one row. The triggers are for other programs.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
-    // Counts only for a new file. A claim writes a whole page twice, so a smaller one is faster.
-    connection.execute_batch("PRAGMA page_size = 2048")?;
     if connection.query_row("PRAGMA encoding", [], |row| row.get::<_, String>(0))? != "UTF-8" {
         return Err(Failure::Setup("the database must be in UTF-8".into()));
     }
-    enter_wal_mode(&connection)?;
     Ok(connection)
 }
 
@@ -76,21 +81,29 @@ fn wait_for_lock(retries: i32) -> bool {
     retries < LOCK_RETRIES
 }
 
-fn enter_wal_mode(connection: &Connection) -> SqlResult<()> {
-    let mut retries = 0;
-    let mode: String = loop {
-        // When two processes create the file at once, SQLite fails one without calling the busy handler.
-        match connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0)) {
-            Err(error)
-                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && retries < 3 =>
-            {
-                std::thread::sleep(LOCK_RETRY * 100);
-                retries += 1;
-            }
-            mode => break mode?,
+pub(super) fn schema_version(connection: &Connection) -> SqlResult<i64> {
+    Ok(connection.prepare_cached("PRAGMA schema_version")?.query_row([], |row| row.get(0))?)
+}
+
+pub(super) fn is_in_wal_mode(connection: &Connection) -> SqlResult<bool> {
+    // A read makes SQLite look, and open the log's index.
+    schema_version(connection)?;
+    Ok(connection.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0))? == "wal")
+}
+
+pub(super) fn enter_wal_mode(connection: &Connection) -> SqlResult<()> {
+    let enter = || connection.query_row("PRAGMA journal_mode = WAL", [], |_| Ok(()));
+    // Beside another writer, SQLite can fail this without calling the busy handler.
+    let started = std::time::Instant::now();
+    while let Err(error) = enter() {
+        if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
+            || started.elapsed() > LOCK_RETRY * LOCK_RETRIES as u32
+        {
+            return Err(error.into());
         }
-    };
-    if mode != "wal" {
+        std::thread::sleep(LOCK_RETRY);
+    }
+    if !is_in_wal_mode(connection)? {
         return Err(Failure::Setup(
             "SQLite cannot keep a write-ahead log here; use a local disk".into(),
         ));
@@ -98,36 +111,17 @@ fn enter_wal_mode(connection: &Connection) -> SqlResult<()> {
     Ok(())
 }
 
-/// Does `work` in one transaction. Unlike rusqlite's own, this does not parse `BEGIN` and `COMMIT` each time.
-pub(super) fn transact<T>(
-    connection: &Connection,
-    begin: &str,
-    work: impl FnOnce(&Connection) -> SqlResult<T>,
-) -> SqlResult<T> {
-    let execute = |sql| connection.prepare_cached(sql)?.execute([]).map_err(Failure::from);
-    // An open file outlives its name, and what is written to it then is lost.
-    if file::has_moved(connection) {
-        return Err(Failure::Moved);
-    }
-    let result = execute(begin)
-        .and_then(|_| work(connection))
-        .and_then(|done| execute("COMMIT").map(|_| done));
-    // Some failures roll back by themselves.
-    if !connection.is_autocommit() {
-        execute("ROLLBACK")?;
-    }
-    result
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Connections that threads take turns with. All are opened at the start, so all to the same file.
-pub(super) struct Pool(Vec<Mutex<Connection>>);
-
-impl Pool {
-    pub fn open(path: &Path, connections: usize) -> SqlResult<Self> {
-        (0..connections).map(|_| open(path).map(Mutex::new)).collect::<SqlResult<_>>().map(Self)
-    }
-
-    pub fn take(&self) -> MutexGuard<'_, Connection> {
-        self.0.iter().find_map(Mutex::try_lock).unwrap_or_else(|| self.0[0].lock())
+    /// No kill can tell a commit that was synced from one that was not.
+    #[test]
+    fn every_commit_is_synced() {
+        let folder = tempfile::tempdir().unwrap();
+        let connection =
+            open_with(&folder.path().join("a"), OpenFlags::SQLITE_OPEN_CREATE).unwrap();
+        enter_wal_mode(&connection).unwrap();
+        assert_eq!(connection.query_row("PRAGMA synchronous", [], |row| row.get(0)), Ok(2));
     }
 }

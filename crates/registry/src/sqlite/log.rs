@@ -1,4 +1,4 @@
-//! The change log of an owned registry.
+//! The change log of a table.
 //!
 //! SQLite has one writer at a time, so the order of `seq` is the order of commits. A trigger writes
 //! a row for each key, as text. bloomgate writes one for each transaction, as a blob of keys, and
@@ -10,13 +10,21 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use super::connection::SqlResult;
-use crate::database::{Changes, Cursor, Poll};
+use crate::Name;
+use crate::database::{Changes, Cursor, LoadStart, Poll};
 use crate::upkeep::LOG_KEEPS;
 
 const POLL_LIMIT: i64 = 65_536;
 const PRUNE_EVERY: i64 = 65_536;
 
+/// The schema's version and the file's identity. A cursor holds only while these do.
+pub(super) type Epoch = [i64; 3];
+
+/// A trigger's statement, as SQLite stores it.
+pub(super) struct Trigger(String);
+
 pub(super) struct Log {
+    name: Name,
     table: String,
     select_end: String,
     select_from: String,
@@ -25,11 +33,11 @@ pub(super) struct Log {
 
 /// A row of the log, without its keys.
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
+struct Entry {
     seq: i64,
     stamp: i64,
     /// The table's row count after this entry. Unknown once somebody has emptied the log.
-    pub rows: Option<i64>,
+    rows: Option<i64>,
 }
 
 impl Entry {
@@ -37,12 +45,12 @@ impl Entry {
         Ok(Self { seq: row.get(0)?, stamp: row.get(1)?, rows: row.get(2)? })
     }
 
-    pub fn row_count(&self) -> u64 {
-        self.rows.unwrap_or(0).max(0) as u64
+    fn row_count(&self) -> Option<u64> {
+        self.rows.map(|rows| rows.max(0) as u64)
     }
 
-    pub fn cursor(&self, schema_version: i64) -> Cursor {
-        Cursor([self.seq, self.stamp, schema_version].map(i64::to_le_bytes).concat())
+    fn cursor(&self, epoch: Epoch) -> Cursor {
+        Cursor([self.seq, self.stamp].into_iter().chain(epoch).flat_map(i64::to_le_bytes).collect())
     }
 }
 
@@ -76,13 +84,9 @@ fn unpack(mut packed_keys: &[u8], keys: &mut KeyBuffer) -> Option<()> {
     Some(())
 }
 
-pub(super) fn schema_version(connection: &Connection) -> SqlResult<i64> {
-    Ok(connection.prepare_cached("PRAGMA schema_version")?.query_row([], |row| row.get(0))?)
-}
-
 impl Log {
-    pub fn new(name: String) -> Self {
-        let table = format!("\"{name}\"");
+    pub fn new(name: &Name) -> Self {
+        let table = format!("\"bloomgate_log_{name}\"");
         Self {
             select_end: format!(
                 "SELECT seq, stamp, row_count FROM {table} ORDER BY seq DESC LIMIT 1"
@@ -93,22 +97,77 @@ impl Log {
             ),
             insert: format!("INSERT INTO {table} (seq, row_count, keys) VALUES (?1, ?2, ?3)"),
             table,
+            name: name.clone(),
         }
     }
 
-    /// Starts an empty log for the table `ids`, in place of any other.
-    pub fn create(&self, connection: &Connection, ids: &str) -> SqlResult<()> {
-        let table = &self.table;
-        Ok(connection.execute_batch(&format!(
-            "DROP TABLE IF EXISTS {table};
-             CREATE TABLE {table} (
-                 seq INTEGER PRIMARY KEY,
-                 stamp INTEGER NOT NULL DEFAULT (random()),
-                 row_count INTEGER,
-                 keys BLOB
-             );
-             INSERT INTO {table} (row_count) SELECT count(*) FROM \"{ids}\";"
-        ))?)
+    /// The table of IDs that goes with this log, if the registry is an owned one.
+    pub fn owned_table(&self) -> String {
+        format!("bloomgate_ids_{}", self.name)
+    }
+
+    fn trigger_names(&self) -> [String; 4] {
+        ["insert", "update", "delete", "prune"]
+            .map(|kind| format!("bloomgate_{kind}_{}", self.name))
+    }
+
+    /// The triggers for an insert, an update and a delete, each from its event and its body, and one
+    /// that keeps the log bounded without bloomgate.
+    pub fn triggers(&self, logging: [(String, String); 3]) -> Vec<Trigger> {
+        let now_and_then =
+            format!("AFTER INSERT ON {} WHEN NEW.seq % {PRUNE_EVERY} = 0", self.table);
+        let all =
+            logging.into_iter().chain([(now_and_then, self.prune_sql("NEW.seq", "NEW.row_count"))]);
+        let trigger = |(name, (event, body))| {
+            Trigger(format!("CREATE TRIGGER \"{name}\" {event} BEGIN {body}; END"))
+        };
+        self.trigger_names().into_iter().zip(all).map(trigger).collect()
+    }
+
+    pub fn remove_sql(&self) -> String {
+        let triggers =
+            self.trigger_names().map(|name| format!("DROP TRIGGER IF EXISTS \"{name}\";\n"));
+        format!("{}DROP TABLE IF EXISTS {};\n", triggers.concat(), self.table)
+    }
+
+    /// Starts an empty log of the quoted table `followed`, in place of any other.
+    pub fn install_sql(&self, followed: &str, triggers: &[Trigger]) -> String {
+        let (table, remove) = (&self.table, self.remove_sql());
+        let triggers: String = triggers.iter().map(|Trigger(sql)| format!("{sql};\n")).collect();
+        format!(
+            "{remove}CREATE TABLE {table} (seq INTEGER PRIMARY KEY, stamp INTEGER NOT NULL DEFAULT (random()), \
+             row_count INTEGER, keys BLOB);\n\
+             INSERT INTO {table} (row_count) SELECT count(*) FROM {followed};\n{triggers}"
+        )
+    }
+
+    /// The end of the log, unless the log or one of `triggers` is missing.
+    pub fn start(
+        &self,
+        connection: &Connection,
+        triggers: &[Trigger],
+        epoch: Epoch,
+    ) -> SqlResult<Option<LoadStart>> {
+        let mut stored = connection.prepare("SELECT 1 FROM sqlite_schema WHERE sql = ?1")?;
+        for Trigger(sql) in triggers {
+            if !stored.exists([sql])? {
+                return Ok(None);
+            }
+        }
+        Ok(self
+            .end(connection)?
+            .and_then(|end| Some(LoadStart { cursor: end.cursor(epoch), rows: end.row_count()? })))
+    }
+
+    /// The table's row count, if there is a log that knows it.
+    pub fn rows(&self, connection: &Connection) -> SqlResult<Option<u64>> {
+        let mut log = connection
+            .prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = 'bloomgate_log_' || ?1")?;
+        Ok(if log.exists([self.name.as_str()])? {
+            self.end(connection)?.and_then(|end| end.row_count())
+        } else {
+            None
+        })
     }
 
     /// The statement with which a trigger logs one key, and the change in the row count.
@@ -120,18 +179,13 @@ impl Log {
         )
     }
 
-    /// When a trigger prunes, so that the log stays bounded without bloomgate.
-    pub fn prune_event(&self) -> String {
-        format!("AFTER INSERT ON {} WHEN NEW.seq % {PRUNE_EVERY} = 0", self.table)
-    }
-
     /// A large table takes long to load, so its log keeps more.
-    pub fn prune_sql(&self, seq: &str, rows: &str) -> String {
+    fn prune_sql(&self, seq: &str, rows: &str) -> String {
         let table = &self.table;
         format!("DELETE FROM {table} WHERE seq < {seq} - max({LOG_KEEPS}, ifnull({rows}, 0) / 8)")
     }
 
-    pub fn end(&self, connection: &Connection) -> SqlResult<Option<Entry>> {
+    fn end(&self, connection: &Connection) -> SqlResult<Option<Entry>> {
         Ok(connection.prepare_cached(&self.select_end)?.query_row([], Entry::read).optional()?)
     }
 
@@ -151,18 +205,17 @@ impl Log {
     }
 
     /// Reads on from `cursor`, in the caller's transaction.
-    pub fn poll(&self, connection: &Connection, cursor: &Cursor) -> SqlResult<Poll> {
-        let schema_version = schema_version(connection)?;
-        let ([seq, _, version], []) = cursor.0.as_chunks() else {
+    pub fn poll(&self, connection: &Connection, cursor: &Cursor, epoch: Epoch) -> SqlResult<Poll> {
+        let ([seq, _, then @ ..], []) = cursor.0.as_chunks() else {
             return Ok(Poll::Lost("the saved filter follows another kind of database"));
         };
-        if i64::from_le_bytes(*version) != schema_version {
-            return Ok(Poll::Lost("the database's schema has changed"));
+        if *then != epoch.map(i64::to_le_bytes) {
+            return Ok(Poll::Lost("the database's schema or file has changed"));
         }
         let mut statement = connection.prepare_cached(&self.select_from)?;
         let mut rows = statement.query([i64::from_le_bytes(*seq)])?;
         let first = rows.next()?.map(Entry::read).transpose()?;
-        let Some(first) = first.filter(|first| first.cursor(schema_version) == *cursor) else {
+        let Some(first) = first.filter(|first| first.cursor(epoch) == *cursor) else {
             return Ok(Poll::Lost("the change log does not reach back to the filter"));
         };
 
@@ -184,6 +237,6 @@ impl Log {
         }
         let growth = last.rows.zip(first.rows).map_or(0, |(now, before)| now - before);
         let removed = (added.len() as i64 - growth).max(0) as u64;
-        Ok(Poll::Changes(Changes { added, removed, cursor: last.cursor(schema_version), is_last }))
+        Ok(Poll::Changes(Changes { added, removed, cursor: last.cursor(epoch), is_last }))
     }
 }

@@ -80,26 +80,41 @@ async fn random_histories_agree_with_a_model() {
 
 #[tokio::test]
 async fn nothing_is_acknowledged_into_a_file_that_was_deleted() {
-    let site = Site::new();
-    let registry = site.start().await;
-    std::fs::remove_file(site.database()).unwrap();
+    for name in ["users.sqlite", "users.sqlite-wal", "users.sqlite-shm"] {
+        let site = Site::new();
+        let registry = site.start().await;
+        std::fs::remove_file(site.folder.path().join(name)).unwrap();
 
-    let error = registry.claim("alice", None).await.unwrap_err();
+        let error = registry.claim("alice", None).await.unwrap_err();
 
-    assert!(error.to_string().contains("moved, replaced or deleted"), "{error}");
-    wait_for(&registry, |stats| matches!(stats.state, bloomgate_registry::State::Unreachable(_)))
+        assert!(
+            error.to_string().contains(&format!("{name} was moved, replaced or deleted")),
+            "{error}"
+        );
+        wait_for(&registry, |stats| {
+            matches!(stats.state, bloomgate_registry::State::Unreachable(_))
+        })
         .await;
-    assert!(registry.check(&["bob"], CheckOptions::default()).await.is_err());
+        assert!(registry.check(&["bob"], CheckOptions::default()).await.is_err());
+    }
 }
 
 #[tokio::test]
-async fn the_write_ahead_log_is_emptied_into_the_database_while_serving() {
+async fn the_write_ahead_log_starts_afresh_while_serving() {
     let site = Site::new();
     let registry = site.start().await;
-    claim(&registry, "checkpointed").await;
+    let other = site.other_program();
+    let pages =
+        || other.query_row("PRAGMA wal_checkpoint(NOOP)", [], |row| row.get::<_, i64>(1)).unwrap();
 
-    let is_copied = || {
-        std::fs::read(site.database()).unwrap().windows(12).any(|bytes| bytes == b"checkpointed")
-    };
-    wait_for(&registry, |_| is_copied()).await;
+    let mut before = 0;
+    for id in names("user", 3_000) {
+        claim(&registry, &id).await;
+        if pages() < before {
+            return;
+        }
+        before = pages();
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    panic!("the log only grew");
 }

@@ -1,5 +1,6 @@
 //! Registries on real SQLite files, with other connections in the part of other programs.
 
+mod attached;
 mod checks;
 mod claims;
 mod import;
@@ -13,7 +14,9 @@ use std::time::{Duration, Instant};
 
 use bloomgate_keys::Rule;
 use bloomgate_registry::import::{Origin, Sorting, Stored};
-use bloomgate_registry::{CheckOptions, Claim, Registry, Settings, Sqlite, Stats, Verdict};
+use bloomgate_registry::{
+    Address, CheckOptions, Claim, OwnedTable, Registry, Settings, Stats, Verdict,
+};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
@@ -45,12 +48,12 @@ impl Site {
         self.folder.path().join("users.sqlite")
     }
 
-    fn open(&self) -> bloomgate_registry::Result<Sqlite> {
-        Sqlite::open(&self.database(), &self.settings.name, self.settings.rule)
+    fn open(&self) -> bloomgate_registry::Result<Arc<dyn OwnedTable>> {
+        Address::Sqlite(self.database()).owned(&self.settings.name, self.settings.rule)
     }
 
     fn start_loading(&self) -> Registry {
-        Registry::owned(self.settings.clone(), Arc::new(self.open().unwrap())).unwrap()
+        Registry::owned(self.settings.clone(), self.open().unwrap()).unwrap()
     }
 
     async fn start(&self) -> Registry {
@@ -80,7 +83,7 @@ impl Site {
             total.collisions.extend(stored.collisions);
             bloomgate_registry::Result::Ok(())
         };
-        import.store_in(&self.open().unwrap(), report).unwrap();
+        import.store_in(&*self.open().unwrap(), report).unwrap();
         total
     }
 }

@@ -91,17 +91,34 @@ async fn changes_that_go_around_the_trigger_are_never_missed() {
 }
 
 #[tokio::test]
-async fn an_index_that_the_filter_cannot_mirror_bypasses_it() {
+async fn a_second_unique_index_stops_all_answers_until_it_is_dropped() {
+    for index in ["key COLLATE RTRIM", "lower(key)", "owner"] {
+        let site = Site::with_rule(Rule::Text);
+        let registry = site.start().await;
+        claim(&registry, "Alice").await;
+
+        site.sql(&format!("CREATE UNIQUE INDEX extra ON bloomgate_ids_users ({index})"));
+
+        let refusal = registry.check(&["alice"], CheckOptions::default()).await.unwrap_err();
+        assert!(refusal.to_string().contains("no other UNIQUE index"), "{refusal}");
+        assert!(registry.claim("alice", None).await.is_err());
+        site.sql("DROP INDEX extra");
+        wait_for(&registry, |stats| stats.state == State::Ready).await;
+        claim(&registry, "alice").await;
+    }
+}
+
+#[tokio::test]
+async fn the_audit_finds_a_row_that_no_trigger_saw() {
     let site = Site::new();
     let registry = site.start().await;
-    claim(&registry, "alice").await;
+    let other = site.other_program();
+    other.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false).unwrap();
+    other.execute("INSERT INTO bloomgate_ids_users (key) VALUES ('hidden')", []).unwrap();
 
-    site.sql("CREATE UNIQUE INDEX loose ON bloomgate_ids_users (key COLLATE RTRIM)");
+    wait_for(&registry, |stats| stats.state == State::Ready && stats.rebuilds == 2).await;
 
-    let stats = wait_for(&registry, |stats| matches!(stats.state, State::Bypassed(_))).await;
-    assert!(matches!(stats.state, State::Bypassed(reason) if reason.contains("BINARY")));
-    assert_eq!(check(&registry, "alice").await, Verdict::Taken);
-    assert_eq!(check(&registry, "bob").await, Verdict::AvailableByDatabase);
+    assert_eq!(check(&registry, "hidden").await, Verdict::Taken);
 }
 
 #[tokio::test]

@@ -81,6 +81,31 @@ async fn a_snapshot_of_another_history_is_not_used() {
 }
 
 #[tokio::test]
+async fn a_snapshot_is_not_used_for_an_edited_copy_of_its_database() {
+    let site = site_with_alice().await;
+    let copy = site.folder.path().join("copy");
+    fs::copy(site.database(), &copy).unwrap();
+    let editor = Connection::open(&copy).unwrap();
+    editor
+        .set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)
+        .unwrap();
+    editor.execute("INSERT INTO bloomgate_ids_users (key) VALUES ('bob')", []).unwrap();
+    drop(editor);
+    fs::rename(copy, site.database()).unwrap();
+
+    assert_eq!(check(&site.start().await, "bob").await, Verdict::Taken);
+}
+
+#[tokio::test]
+async fn a_log_that_was_dropped_meanwhile_is_put_back() {
+    let site = site_with_alice().await;
+    site.sql("DROP TABLE bloomgate_log_users");
+
+    assert_eq!(site.open().unwrap().rows().unwrap(), 1);
+    assert_eq!(site.start().await.state(), State::Ready);
+}
+
+#[tokio::test]
 async fn a_new_error_rate_takes_effect() {
     let mut site = site_with_alice().await;
     site.settings.error_rate = 1e-6;

@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
-use axum::http::header;
+use axum::http::{StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::{Deserialize, Deserializer, IgnoredAny, SeqAccess, Visitor};
+use tokio::time::timeout;
 
 use super::problem::Problem;
 use crate::{MAX_KEY_BYTES, MAX_KEYS, MAX_REQUEST_BYTES};
 
+const RECEIVE_WITHIN: Duration = Duration::from_secs(30);
 const DISCARD_FOR: Duration = Duration::from_secs(5);
 
 /// A body of any content type, so that a plain `curl -d` works. The guard keeps other sites' forms out.
@@ -26,7 +28,15 @@ impl<S: Sync> FromRequest<S> for JsonBody {
         let mut body = request.into_body();
         let is_declared_too_large = body.size_hint().lower() > MAX_REQUEST_BYTES as u64;
         if !is_declared_too_large {
-            match Limited::new(&mut body, MAX_REQUEST_BYTES).collect().await {
+            let read =
+                timeout(RECEIVE_WITHIN, Limited::new(&mut body, MAX_REQUEST_BYTES).collect());
+            let too_slow = |_| {
+                Problem::new(
+                    StatusCode::REQUEST_TIMEOUT,
+                    format!("the body did not arrive in {RECEIVE_WITHIN:?}"),
+                )
+            };
+            match read.await.map_err(too_slow)? {
                 Ok(collected) => return Ok(Self(collected.to_bytes())),
                 Err(error) if error.is::<LengthLimitError>() => {}
                 Err(error) => {
@@ -35,7 +45,7 @@ impl<S: Sync> FromRequest<S> for JsonBody {
             }
         }
         if !(is_declared_too_large && waits_for_leave) {
-            tokio::spawn(tokio::time::timeout(DISCARD_FOR, discard(body)));
+            tokio::spawn(timeout(DISCARD_FOR, discard(body)));
         }
         Err(Problem::too_large(format!("a request may be {} MiB at most", MAX_REQUEST_BYTES >> 20)))
     }

@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 
 use axum::Json;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use bloomgate_registry::{Claim, Release};
+use bloomgate_registry::{Claim, Error, Release};
 use serde::{Deserialize, Serialize};
 
 use super::Named;
 use super::body::{JsonBody, limit_length};
 use super::problem::Problem;
+use super::query::Query;
 
 /// Unknown fields are refused: a misspelt `owner` would make a claim that anyone can release.
 #[derive(Deserialize)]
@@ -30,7 +31,13 @@ struct Answer<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn parse(body: &'a JsonBody) -> Result<Self, Problem> {
+    fn parse(registry: &Named, uri: &Uri, body: &'a JsonBody) -> Result<Self, Problem> {
+        if !registry.is_owned() {
+            return Err(Error::Attached.into());
+        }
+        if Query::of(uri).text("owner")?.is_some() {
+            return Err(Problem::bad_request("owner belongs in the body, not in the query"));
+        }
         let request: Self = body.parse(r#"{"id": "alice", "owner": "user-17"}"#)?;
         limit_length("an ID", &request.id)?;
         match request.owner.as_deref() {
@@ -49,8 +56,8 @@ impl<'a> Request<'a> {
     }
 }
 
-pub(super) async fn claim(registry: Named, body: JsonBody) -> Result<Response, Problem> {
-    let request = Request::parse(&body)?;
+pub(super) async fn claim(registry: Named, uri: Uri, body: JsonBody) -> Result<Response, Problem> {
+    let request = Request::parse(&registry, &uri, &body)?;
     Ok(match registry.claim(&request.id, request.owner.as_deref()).await? {
         Claim::Won => request.answer(StatusCode::CREATED, "claimed", None),
         Claim::Repeated => request.answer(StatusCode::OK, "claimed", None),
@@ -61,8 +68,12 @@ pub(super) async fn claim(registry: Named, body: JsonBody) -> Result<Response, P
     })
 }
 
-pub(super) async fn release(registry: Named, body: JsonBody) -> Result<Response, Problem> {
-    let request = Request::parse(&body)?;
+pub(super) async fn release(
+    registry: Named,
+    uri: Uri,
+    body: JsonBody,
+) -> Result<Response, Problem> {
+    let request = Request::parse(&registry, &uri, &body)?;
     match registry.release(&request.id, request.owner.as_deref()).await? {
         Release::Released => Ok(request.answer(StatusCode::OK, "released", None)),
         Release::NotClaimed => Err(Problem::new(StatusCode::NOT_FOUND, "this ID is not claimed")),

@@ -1,12 +1,14 @@
 //! The tables and triggers of an owned registry. `docs/registries.md` describes them for users.
 
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
 use bloomgate_keys::Rule;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
-use super::connection::{Failure, SqlResult};
 use super::key_form::is_certainly_a_key;
-use super::log::Log;
 use crate::Name;
+use crate::sqlite::connection::{self, Failure, SqlResult};
+use crate::sqlite::log::{Log, Trigger};
 
 const FORMAT: i64 = 1;
 
@@ -16,12 +18,14 @@ pub(super) struct Schema {
     /// The table of IDs, unquoted. A [`Name`] needs no escaping inside quotes.
     pub ids: String,
     pub log: Log,
+    /// The last version of the schema in which the registry was found sound.
+    verified: AtomicI64,
 }
 
 impl Schema {
     pub fn new(name: &Name, rule: Rule) -> Self {
-        let log = Log::new(format!("bloomgate_log_{name}"));
-        Self { name: name.clone(), rule, ids: format!("bloomgate_ids_{name}"), log }
+        let log = Log::new(name);
+        Self { name: name.clone(), rule, ids: log.owned_table(), log, verified: AtomicI64::new(-1) }
     }
 
     /// Creates the registry unless it is there, and says whether it did. Opening one that is there
@@ -89,57 +93,43 @@ impl Schema {
                 "the table {ids} is missing; restore it from a backup"
             )));
         }
-        let is_bytewise: Option<bool> = connection.query_row(
-            "SELECT min(upper(c.coll) = 'BINARY' AND NOT i.partial)
-             FROM pragma_index_list(?1) i, pragma_index_xinfo(i.name) c
-             WHERE i.\"unique\" AND c.key AND c.name = 'key'
-               AND (SELECT count(*) FROM pragma_index_info(i.name)) = 1",
+        let is_only_bytewise: bool = connection.query_row(
+            "SELECT ifnull(min(c.name IS 'key' AND upper(c.coll) = 'BINARY' AND NOT i.partial), 0)
+             FROM pragma_index_list(?1) i, pragma_index_xinfo(i.name) c WHERE i.\"unique\" AND c.key",
             [ids],
             |row| row.get(0),
         )?;
-        if is_bytewise != Some(true) {
+        if !is_only_bytewise {
             return Err(Failure::Setup(format!(
-                "the column {ids}.key must have a UNIQUE index, with the BINARY collation and no other"
+                "{ids} must have a UNIQUE index on key with the BINARY collation, and no other UNIQUE index"
             )));
         }
         Ok(())
     }
 
-    /// Whether every change to the table reaches the log.
-    pub fn is_logging(&self, connection: &Connection) -> SqlResult<bool> {
-        if !self.is_recorded(connection)? {
-            return Err(Failure::Setup(format!(
-                "registry {} is no longer in this file",
-                self.name
-            )));
-        }
-        let mut stored =
-            connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?1 AND sql = ?2")?;
-        for trigger in self.triggers() {
-            if !stored.exists(trigger)? {
-                return Ok(false);
+    /// Refuses a table that someone has altered so that its answers could be wrong.
+    pub fn verify(&self, connection: &Connection) -> SqlResult<()> {
+        let version = connection::schema_version(connection)?;
+        if version != self.verified.load(Relaxed) {
+            if !self.is_recorded(connection)? {
+                return Err(Failure::Setup(format!(
+                    "registry {} is no longer in this file",
+                    self.name
+                )));
             }
+            self.verified.store(version, Relaxed);
         }
-        Ok(self.log.end(connection)?.is_some_and(|end| end.rows.is_some()))
+        Ok(())
     }
 
     /// Makes a new log and its triggers, in the caller's transaction.
     pub fn install_logging(&self, connection: &Connection) -> SqlResult<()> {
-        self.log.create(connection, &self.ids)?;
-        for (name, sql) in self.triggers() {
-            connection.execute_batch(&format!("DROP TRIGGER IF EXISTS \"{name}\"; {sql}"))?;
-        }
-        Ok(())
+        Ok(connection
+            .execute_batch(&self.log.install_sql(&format!("\"{}\"", self.ids), &self.triggers()))?)
     }
 
-    /// The name and text of each trigger.
-    fn triggers(&self) -> [(String, String); 4] {
-        let Self { name, rule, ids, log } = self;
-        let trigger = |kind: &str, event: String, body: String| {
-            let trigger = format!("bloomgate_{kind}_{name}");
-            let sql = format!("CREATE TRIGGER \"{trigger}\" {event} BEGIN {body}; END");
-            (trigger, sql)
-        };
+    pub fn triggers(&self) -> Vec<Trigger> {
+        let Self { rule, ids, log, .. } = self;
         let guard = format!(
             "SELECT RAISE(ABORT, 'key may not be in the form that the {rule} rule gives it; \
              store it with bloomgate import, which applies the rule') WHERE NOT ({})",
@@ -147,19 +137,16 @@ impl Schema {
         );
         // Logging before the insert lets the count ignore what OR IGNORE and OR REPLACE find there.
         let is_new = format!("(NOT EXISTS (SELECT 1 FROM \"{ids}\" WHERE key = NEW.key))");
-        [
-            trigger(
-                "insert",
+        log.triggers([
+            (
                 format!("BEFORE INSERT ON \"{ids}\""),
                 format!("{guard}; {}", log.append_sql("NEW.key", &is_new)),
             ),
-            trigger(
-                "update",
+            (
                 format!("AFTER UPDATE OF key ON \"{ids}\""),
                 format!("{guard}; {}", log.append_sql("NEW.key", "0")),
             ),
-            trigger("delete", format!("AFTER DELETE ON \"{ids}\""), log.append_sql("NULL", "-1")),
-            trigger("prune", log.prune_event(), log.prune_sql("NEW.seq", "NEW.row_count")),
-        ]
+            (format!("AFTER DELETE ON \"{ids}\""), log.append_sql("NULL", "-1")),
+        ])
     }
 }

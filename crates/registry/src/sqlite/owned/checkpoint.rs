@@ -5,15 +5,15 @@
 //! they go out beside the writer, and in larger runs, in which many are neighbours.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-use super::connection::{Failure, SqlResult};
-use super::file;
 use crate::background::{Background, Pulse};
+use crate::sqlite::connection::SqlResult;
+use crate::sqlite::vfs;
 
 const EVERY: Duration = Duration::from_secs(2);
 const EVERY_ROWS: usize = 100_000;
@@ -25,49 +25,33 @@ const LAST_PAGES: i64 = 2_000;
 const WAIT_FOR_READERS: Duration = Duration::from_millis(20);
 
 pub(super) struct Checkpointer {
-    progress: Arc<Progress>,
+    rows_written: Arc<AtomicUsize>,
     thread: Background,
-}
-
-#[derive(Default)]
-struct Progress {
-    rows_written: AtomicUsize,
-    /// The kernel may have dropped the pages, and only the log has them. So no write may start the log
-    /// afresh: the next start copies all of it again.
-    has_failed_to_sync: AtomicBool,
 }
 
 impl Checkpointer {
     pub fn start(connection: Connection, writer: Arc<Mutex<Connection>>) -> SqlResult<Self> {
         connection.busy_timeout(WAIT_FOR_READERS)?;
-        let progress = Arc::new(Progress::default());
-        let shared = progress.clone();
+        let rows_written = Arc::new(AtomicUsize::new(0));
+        let unsaved = rows_written.clone();
         let thread = Background::spawn("checkpoint", move |pulse: &Pulse| {
             while pulse.wait(EVERY) {
-                if shared.rows_written.swap(0, Relaxed) == 0 {
-                    continue;
-                }
-                if let Err(failure) = checkpoint(&connection, &writer) {
+                // After a failure the pages are still in the log, and the next write tries again.
+                if unsaved.swap(0, Relaxed) > 0
+                    && let Err(failure) = checkpoint(&connection, &writer)
+                {
                     tracing::warn!("cannot empty SQLite's write-ahead log: {failure}");
-                    shared
-                        .has_failed_to_sync
-                        .fetch_or(matches!(failure, Failure::SyncFailed), Relaxed);
                 }
             }
         })?;
-        Ok(Self { progress, thread })
+        Ok(Self { rows_written, thread })
     }
 
-    /// Counts rows that are about to be written, unless they must not be.
-    pub fn admit(&self, rows: usize) -> SqlResult<()> {
-        if self.progress.has_failed_to_sync.load(Relaxed) {
-            return Err(Failure::SyncFailed);
-        }
-        let before = self.progress.rows_written.fetch_add(rows, Relaxed);
+    pub fn count_written(&self, rows: usize) {
+        let before = self.rows_written.fetch_add(rows, Relaxed);
         if before < EVERY_ROWS && before + rows >= EVERY_ROWS {
             self.thread.wake();
         }
-        Ok(())
     }
 }
 
@@ -80,7 +64,14 @@ fn checkpoint(connection: &Connection, writer: &Mutex<Connection>) -> SqlResult<
     for _ in 0..ROUNDS {
         pages_left("PASSIVE")?;
         // SQLite syncs only after a round that reaches the log's end, and would leave it all to the last.
-        file::sync(connection)?;
+        if !vfs::sync(connection) {
+            // The kernel may have dropped pages that SQLite takes for copied. Reading on could be wrong,
+            // and closing would delete the log. After a crash, SQLite copies all of the log again.
+            tracing::error!(
+                "the disk failed to store a write; stopping at once, so that the next start can recover it"
+            );
+            std::process::exit(2);
+        }
         if pages_left("NOOP")? <= LAST_PAGES {
             break;
         }

@@ -1,4 +1,4 @@
-//! What the commands print about filters.
+//! What the commands print.
 
 use std::fmt::Display;
 use std::io::{self, Write};

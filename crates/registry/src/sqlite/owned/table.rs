@@ -6,13 +6,13 @@ use bloomgate_filter::KeyBuffer;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension, Statement, params};
 
-use super::connection::SqlResult;
-use super::log::Batch;
 use crate::database::{Outcome, Presence, Write};
-
-const SCAN_BYTES: usize = 4 << 20;
+use crate::sqlite::SCAN_BYTES;
+use crate::sqlite::connection::SqlResult;
+use crate::sqlite::log::Batch;
 
 pub(super) struct Table {
+    count: String,
     scan: String,
     exists: String,
     holder: String,
@@ -29,6 +29,7 @@ fn text(bytes: &[u8]) -> ValueRef<'_> {
 impl Table {
     pub fn new(ids: &str) -> Self {
         Self {
+            count: format!("SELECT count(*) FROM \"{ids}\""),
             // Blobs sort after all text, and no check can ask for one.
             scan: format!("SELECT key FROM \"{ids}\" WHERE key >= ?1 AND key < x'' ORDER BY key"),
             exists: format!("SELECT 1 FROM \"{ids}\" WHERE key = ?1"),
@@ -55,16 +56,19 @@ impl Table {
     ) -> SqlResult<(KeyBuffer, Option<Vec<u8>>)> {
         let mut statement = connection.prepare_cached(&self.scan)?;
         let mut rows = statement.query([text(start)])?;
-        let (mut keys, mut bytes) = (KeyBuffer::new(), 0);
+        let mut keys = KeyBuffer::new();
         while let Some(row) = rows.next()? {
             let key = row.get_ref(0)?.as_bytes().map_err(rusqlite::Error::from)?;
-            if keys.len() == limit || bytes >= SCAN_BYTES {
+            if keys.len() == limit || keys.byte_len() >= SCAN_BYTES {
                 return Ok((keys, Some(key.to_vec())));
             }
-            bytes += key.len();
             keys.push(key);
         }
         Ok((keys, None))
+    }
+
+    pub fn count(&self, connection: &Connection) -> SqlResult<u64> {
+        Ok(connection.query_row(&self.count, [], |row| row.get::<_, i64>(0))? as u64)
     }
 
     pub fn contains(&self, connection: &Connection, keys: &KeyBuffer) -> SqlResult<Vec<Presence>> {
