@@ -7,4 +7,5 @@ mod bad_input;
 mod durability;
 mod import;
 mod settings;
+#[path = "../common/site.rs"]
 mod site;

@@ -1,4 +1,5 @@
 //! A scratch directory, the commands run in it, and a client for its server.
+#![allow(dead_code, reason = "each suite uses a part of it")]
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -120,6 +121,10 @@ impl Drop for Server {
     fn drop(&mut self) {
         let _ = self.process.kill();
         let _ = self.process.wait();
+        if std::thread::panicking() {
+            let _ = self.stderr.read_to_string(&mut self.greeting);
+            eprintln!("the server said:\n{}", self.greeting);
+        }
     }
 }
 

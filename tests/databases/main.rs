@@ -1,0 +1,11 @@
+//! The real binary in front of real databases: one suite over every engine, then what is particular to each.
+//!
+//! The tests that need a server run under `scripts/database.py with cargo test --test databases`.
+#![cfg(unix)]
+
+#[macro_use]
+mod harness;
+#[path = "../common/site.rs"]
+mod site;
+
+mod attaching;
