@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use arc_swap::{ArcSwapOption, Guard};
+use bloomgate_filter::KeyBuffer;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::database::Database;
+use crate::database::{Database, Presence};
 use crate::mirror::{CatchUp, Mirror};
 use crate::sieve::Sieve;
 use crate::stats::{Counters, State};
@@ -35,6 +36,7 @@ pub(crate) struct Follower {
     polled_at: AtomicU64,
     born: Instant,
     slow_polls: AtomicU32,
+    last_look_up_nanos: AtomicU64,
     trouble: Mutex<Trouble>,
 }
 
@@ -57,6 +59,7 @@ impl Follower {
             polled_at: AtomicU64::new(NEVER),
             born: Instant::now(),
             slow_polls: AtomicU32::new(0),
+            last_look_up_nanos: AtomicU64::new(0),
             trouble: Mutex::default(),
         }
     }
@@ -79,6 +82,13 @@ impl Follower {
         let polled_at = self.polled_at.load(Ordering::Acquire);
         polled_at != NEVER
             && self.born.elapsed().saturating_sub(Duration::from_nanos(polled_at)) < max_staleness
+    }
+
+    pub fn look_up(&self, values: &KeyBuffer) -> Result<Vec<Presence>> {
+        let started = Instant::now();
+        let found = self.database.look_up(values)?;
+        self.last_look_up_nanos.store(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
+        Ok(found)
     }
 
     pub fn polls_are_slow(&self) -> bool {
@@ -110,12 +120,17 @@ impl Follower {
             None => self.database.rows().map(|_| CatchUp::Done),
         };
         let slow_polls = self.slow_polls.load(Ordering::Relaxed).saturating_add(1);
-        let is_slow = self.born.elapsed() - started > SLOW_POLL;
+        // A database that is far away is slow to look values up in too.
+        let look_up = Duration::from_nanos(self.last_look_up_nanos.load(Ordering::Relaxed));
+        let is_slow = self.born.elapsed() - started > SLOW_POLL.max(3 * look_up);
         self.slow_polls.store(if is_slow { slow_polls } else { 0 }, Ordering::Relaxed);
         match outcome {
             Ok(CatchUp::Done) => {}
             Ok(CatchUp::Lost(reason)) => self.drop_filter(&mut mirror, reason),
-            Err(error @ Error::Filter(_)) => self.drop_filter(&mut mirror, &error.to_string()),
+            // The table may still answer where the log cannot.
+            Err(error @ (Error::Filter(_) | Error::Setup(_))) if mirror.is_some() => {
+                self.drop_filter(&mut mirror, &error.to_string())
+            }
             Err(error) => {
                 self.polled_mark.store(NEVER, Ordering::Release);
                 if self.trouble.lock().poll.replace(error.clone()).is_none() {

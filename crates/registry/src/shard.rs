@@ -32,12 +32,12 @@ impl Shard {
         snapshot: PathBuf,
         error_rate: f64,
     ) -> Result<Self> {
-        let follower = Arc::new(Follower::new(name.clone(), database.clone()));
-        let poller = follower.clone();
+        let follower = Arc::new(Follower::new(name.clone(), database));
+        let (poller, asker) = (follower.clone(), follower.clone());
         Ok(Self {
             polls: Grouper::spawn("poll", 1, move |waiting| poller.poll().map(|()| waiting))?,
             look_ups: Grouper::spawn("look-up", CONFIRMERS, move |checks| {
-                look_up(&*database, &checks)
+                look_up(&asker, &checks)
             })?,
             _upkeep: upkeep::start(follower.clone(), snapshot, error_rate)?,
             follower,
@@ -101,9 +101,9 @@ impl Shard {
 }
 
 /// Looks up the values of several checks in one query.
-fn look_up(database: &dyn Database, checks: &[KeyBuffer]) -> Result<Vec<Vec<Presence>>> {
+fn look_up(follower: &Follower, checks: &[KeyBuffer]) -> Result<Vec<Vec<Presence>>> {
     let mut values = KeyBuffer::new();
     checks.iter().flat_map(KeyBuffer::iter).for_each(|value| values.push(value));
-    let mut found = database.look_up(&values)?.into_iter();
+    let mut found = follower.look_up(&values)?.into_iter();
     Ok(checks.iter().map(|check| found.by_ref().take(check.len()).collect()).collect())
 }
