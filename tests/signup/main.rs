@@ -3,6 +3,7 @@
 
 mod access;
 mod api;
+mod attaching;
 mod bad_input;
 mod durability;
 mod import;
