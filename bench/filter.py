@@ -45,7 +45,8 @@ def batch_row(times: Times) -> list[str]:
     libraries = ("bloomgate", "boost", "limit", "keyed limit")
     ours, boost, limit, keyed = (times[library, "Batch"] for library in libraries)
     fastbloom, two_cores = times["fastbloom", "Single"], times["bloomgate", "TwoCores"]
-    ratios = (boost / ours, ours / limit, ours / keyed, fastbloom / ours, ours / two_cores)
+    ratios: tuple[float, ...] = (boost / ours, ours / limit, ours / keyed, fastbloom / ours, ours / two_cores)
+    ratios += (limit / times["limit", "TwoCores"],)
     return [f"{figure:.2f}" for figure in (ours, boost, limit, keyed, fastbloom, two_cores, *ratios)]
 
 
@@ -58,7 +59,7 @@ TABLES: list[tuple[str, list[str], Callable[[Times], list[str]]]] = [
     (
         "Batch calls",
         ["bloomgate", "Boost", "limit", "limit with keys", "fastbloom", "two cores"]
-        + ["× Boost", "÷ limit", "÷ with keys", "× fastbloom", "× one core"],
+        + ["× Boost", "÷ limit", "÷ with keys", "× fastbloom", "× one core", "the limit's × one core"],
         batch_row,
     ),
     ("Single calls", ["bloomgate", "sbbf-rs-safe", "fastbloom", "Boost", "× best peer"], single_row),

@@ -8,7 +8,7 @@ use bloomgate_filter::{KeyHasher, Plan};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::boost::Boost;
-use crate::contenders::{Bloomgate, Contender, ERROR_RATE, Fastbloom, Sbbf, rapidhash};
+use crate::contenders::{Bloomgate, Contender, ERROR_RATE, Fastbloom, Sbbf, both, rapidhash};
 use crate::keys::{KeySet, Kind};
 use crate::limit::Memory;
 
@@ -64,7 +64,9 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         let count = size.min(MOST_TIMED_KEYS) as usize;
         // Large filters take long to fill, so one serves as many kinds of keys as it has room for.
         let kinds_per_filter = if size >= 10 * MOST_TIMED_KEYS { options.keys.len() } else { 1 };
-        let mut memory = Memory::new(Plan::new(size, ERROR_RATE)?.bytes() as usize, count);
+        let bytes = Plan::new(size, ERROR_RATE)?.bytes() as usize;
+        let mut memory = Memory::new(bytes, count);
+        let [mut left, mut right] = [(); 2].map(|()| Memory::new(bytes / 2, count / 2));
 
         for kinds in options.keys.chunks(kinds_per_filter) {
             let mut contenders = contenders(options, size, (count * kinds.len()) as u64)?;
@@ -76,6 +78,9 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
                 };
                 let (write, read) = (time(count, || memory.write()), time(count, || memory.read()));
                 report("limit", "Batch", [write, read, read]);
+                let write = time(count, || both(|| left.write(), || right.write()));
+                let read = time(count, || both(|| left.read(), || right.read()));
+                report("limit", "TwoCores", [write, read, read]);
 
                 let [present, absent] = [1, 2].map(|seed| KeySet::random(kind, count, seed));
                 let [write, read] =

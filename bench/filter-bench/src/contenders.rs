@@ -87,7 +87,7 @@ impl Contender for Bloomgate {
     }
 }
 
-fn both(there: impl FnOnce() + Send, here: impl FnOnce()) {
+pub fn both(there: impl FnOnce() + Send, here: impl FnOnce()) {
     thread::scope(|scope| {
         scope.spawn(there);
         here();

@@ -9,7 +9,7 @@ use crate::stack::checked_flags;
 use crate::turns::Turns;
 use crate::{BloomFilter, Error, Keys};
 
-/// A batch of fewer keys takes the whole filter for a few microseconds.
+/// Fewer keys, or this many at a time for a small layer, take the whole filter for a few microseconds.
 const STRIPED_BATCH: usize = 2048;
 /// The most keys that one turn on a stripe inserts.
 const BIN_SIZE: usize = 4096;
@@ -95,22 +95,30 @@ impl SharedFilter {
     }
 
     fn insert_source(&self, source: Source<'_>, new: Option<&mut [bool]>) -> Result<u64, Error> {
-        if source.len() >= STRIPED_BATCH {
-            return self.insert_striped(source, new, *STRIPES);
+        let (stack, mut new) = (&self.filter.stack, checked_flags(source, new));
+        let (mut hashes, mut added) = (Vec::new(), 0);
+        for start in (0..source.len()).step_by(STRIPED_BATCH) {
+            let (rest, new) = (source.skip(start), new.as_deref_mut().map(|new| &mut new[start..]));
+            if rest.len() >= STRIPED_BATCH && stack.last().shape.regions() > 1 {
+                return Ok(added + self.insert_striped(rest, new, *STRIPES)?);
+            }
+            let block = rest.take(STRIPED_BATCH);
+            hashes.resize(block.len(), 0);
+            stack.kernel().hash_many(&stack.hasher, block, &mut hashes);
+            let new = new.map(|new| &mut new[..block.len()]);
+            added += self.turns.alone(|| stack.insert_many(Source::Hashes(&hashes), new))?;
         }
-        let (stack, mut hashes) = (&self.filter.stack, vec![0; source.len()]);
-        stack.kernel().hash_many(&stack.hasher, source, &mut hashes);
-        self.turns.alone(|| stack.insert_many(Source::Hashes(&hashes), new))
+        Ok(added)
     }
 
     /// Sorts hashes into a bin for each stripe, and empties the fullest bin whose stripe is free.
     pub(crate) fn insert_striped(
         &self,
         source: Source<'_>,
-        new: Option<&mut [bool]>,
+        mut new: Option<&mut [bool]>,
         stripes: usize,
     ) -> Result<u64, Error> {
-        let (stack, mut new) = (&self.filter.stack, checked_flags(source, new));
+        let stack = &self.filter.stack;
         let (kernel, bin_size) = (stack.kernel(), BIN_SIZE.min(source.len()));
         let mut scatter = Scatter::new(&stack.hasher, source, stripes, bin_size, new.is_some());
         let (mut bin, mut flags, mut added) = (Bin::new(bin_size, new.is_some()), Vec::new(), 0);

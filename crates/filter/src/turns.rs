@@ -5,6 +5,9 @@ use std::sync::PoisonError;
 use crate::stack::Stack;
 use crate::sync::{Condvar, Mutex, MutexGuard};
 
+/// A turn is shorter than a sleep and a wake-up, so a writer first tries again this often.
+const SPINS: u32 = if cfg!(all(test, feature = "loom")) { 0 } else { 400 };
+
 #[derive(Debug, Default)]
 pub(crate) struct Turns {
     state: Mutex<State>,
@@ -35,6 +38,12 @@ pub(crate) struct Turn<'a> {
 
 impl Turns {
     fn lock(&self) -> MutexGuard<'_, State> {
+        for _ in 0..SPINS {
+            if let Ok(state) = self.state.try_lock() {
+                return state;
+            }
+            std::hint::spin_loop();
+        }
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -70,7 +79,7 @@ impl Turns {
         stack: &'a Stack,
         wanted: impl Iterator<Item = (usize, usize)> + Clone,
     ) -> Turn<'a> {
-        let mut state = self.lock();
+        let (mut state, mut spins) = (self.lock(), SPINS);
         loop {
             let last = stack.last();
             // In a layer of one region, any key may touch any line.
@@ -84,6 +93,11 @@ impl Turns {
                     state.busy |= busy;
                     state.reserved += room;
                     return Turn { turns: self, stack, busy, stripe, room, added: room };
+                }
+                _ if spins > 0 => {
+                    drop(state);
+                    (0..8).for_each(|_| std::hint::spin_loop());
+                    (state, spins) = (self.lock(), spins - 1);
                 }
                 _ => state = self.sleep(state),
             }

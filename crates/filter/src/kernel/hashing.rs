@@ -75,6 +75,7 @@ impl<'a> Groups<'a> {
             Source::Keys { keys, start, end } => (keys, start, end),
             Source::Hashes(hashes) => {
                 let rest = &hashes[number * GROUP..];
+                prefetch::bytes(rest.as_ptr().wrapping_add(4 * CHUNK * GROUP).cast());
                 return match rest.first_chunk() {
                     Some(whole) => *values = *whole,
                     None => values[..rest.len()].copy_from_slice(rest),
