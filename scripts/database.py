@@ -5,7 +5,8 @@
   start ENGINE FOLDER [OPTION...]  start a server in the new FOLDER and print its URL; it gets the
                                    options, and pgbouncer gets the FOLDER of a postgres instead
   sql FOLDER [OPTION...]           run psql or mysql on it
-  kill | restart FOLDER            crash it, or start it again on the same port (crashing it first)
+  kill FOLDER                      crash it
+  restart FOLDER [OPTION...]       crash it if it runs, and start it again on the same port
   freeze | thaw FOLDER             make it hang, or go on
   stop FOLDER                      end it and delete FOLDER
   run PROGRAM [ARGUMENT...]        run a program that comes with the servers, or sysbench
@@ -303,9 +304,9 @@ def main(arguments: list[str]) -> None:
             os.execvp("env", [*Server.at(folder).client(), *options])
         case ["kill", folder]:
             Server.at(folder).kill()
-        case ["restart", folder]:
+        case ["restart", folder, *options]:
             Server.at(folder).kill()
-            Server.at(folder).launch()
+            Server.at(folder).launch(*options)
         case ["freeze", folder]:
             Server.at(folder).signal(signal.SIGSTOP)
         case ["thaw", folder]:

@@ -175,6 +175,23 @@ impl Client {
         headers: &[(&str, &str)],
         body: &[u8],
     ) -> Result<Reply, ureq::Error> {
+        let (status, content_type, text) = self.send_for_text(method, path, headers, body)?;
+        let json = if content_type.ends_with("json") {
+            serde_json::from_str(&text).unwrap()
+        } else {
+            text.into()
+        };
+        Ok(Reply { status, content_type, json })
+    }
+
+    /// Gives the status, the content type and the body.
+    pub fn send_for_text(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> Result<(u16, String, String), ureq::Error> {
         let mut request = ureq::http::Request::builder()
             .method(method)
             .uri(format!("http://{}{path}", self.address));
@@ -183,13 +200,7 @@ impl Client {
         }
         let mut response = self.agent.run(request.body(body).unwrap())?;
         let content_type = response.body().mime_type().unwrap_or_default().to_owned();
-        let text = response.body_mut().read_to_string()?;
-        let json = if content_type.ends_with("json") {
-            serde_json::from_str(&text).unwrap()
-        } else {
-            text.into()
-        };
-        Ok(Reply { status: response.status().as_u16(), content_type, json })
+        Ok((response.status().as_u16(), content_type, response.body_mut().read_to_string()?))
     }
 
     pub fn get(&self, path: &str) -> Reply {

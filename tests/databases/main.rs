@@ -8,4 +8,13 @@ mod harness;
 #[path = "../common/site.rs"]
 mod site;
 
+mod application;
 mod attaching;
+mod bypasses;
+mod columns;
+mod equality;
+mod errors;
+mod outages;
+mod owned;
+mod scaling;
+mod turmoil;

@@ -1,5 +1,7 @@
 //! The application's connection. It uses each engine's usual driver, and nothing of bloomgate's.
 
+use std::io::Write;
+
 use mysql::prelude::Queryable;
 use postgres::SimpleQueryMessage;
 use rusqlite::types::ValueRef;
@@ -18,6 +20,7 @@ impl Connection {
             anyhow::Ok(if let Some(path) = url.strip_prefix("sqlite:") {
                 let connection = rusqlite::Connection::open(path)?;
                 connection.busy_timeout(PATIENCE)?;
+                connection.pragma_update(None, "synchronous", "OFF")?;
                 Self::Sqlite(connection)
             } else if url.starts_with("postgres") {
                 Self::Postgres(postgres::Client::connect(url, postgres::NoTls)?.into())
@@ -45,6 +48,22 @@ impl Connection {
         if let Err(error) = self.try_run(sql) {
             panic!("{sql:.300}: {error}");
         }
+    }
+
+    /// Loads plain names into `users (username)`, in the engine's way for many rows.
+    pub fn bulk_load(&mut self, names: &[String]) -> Result<(), String> {
+        let Self::Postgres(client) = self else {
+            return self.try_run(&format!("INSERT INTO users VALUES ('{}')", names.join("'),('")));
+        };
+        // The driver prepares the statement, and only a transaction keeps that behind a pool.
+        let mut copy = || {
+            let mut transaction = client.transaction()?;
+            let mut rows = transaction.copy_in("COPY users FROM STDIN")?;
+            rows.write_all(names.join("\n").as_bytes())?;
+            rows.finish()?;
+            anyhow::Ok(transaction.commit()?)
+        };
+        copy().map_err(|error| format!("{error:#}"))
     }
 
     /// The first column of a query's rows, as text.

@@ -31,6 +31,14 @@ impl Db {
         }
     }
 
+    /// On a shared server, with these names in `users (username)`.
+    pub fn with_users(engine: Engine, names: &[impl AsRef<str>]) -> Self {
+        let db = Self::new(engine);
+        db.create("users");
+        db.insert(names);
+        db
+    }
+
     /// On a server of its own, with options for its command line, which the test may kill or change.
     pub fn private(engine: Engine, options: &[&str]) -> Self {
         match engine {
@@ -99,6 +107,14 @@ impl Db {
 
     pub fn column(&self, sql: &str) -> Vec<String> {
         self.with(|connection| connection.column(sql))
+    }
+
+    /// Runs a script as an administrator would, in the engine's own client.
+    pub fn run_script(&self, script: &str) {
+        match &self.home {
+            Home::Folder(_) => self.run(script),
+            Home::Server(instance) => instance.run_script(&self.name, script),
+        }
     }
 
     /// Makes `table (username)`, UNIQUE under the engine's default collation.

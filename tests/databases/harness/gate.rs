@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Db, eventually};
-use crate::site::{Client, Server, Site, USERNAMES, names};
+use super::{Db, PATIENCE, eventually};
+use crate::site::{BINARY, Client, Server, Site, USERNAMES, names};
 
 /// The registry of every test.
 pub const NAME: &str = "usernames";
@@ -60,7 +60,9 @@ impl Site {
 
     /// Runs a command, which must show no password: every one in these tests ends in `-secret`.
     pub fn outcome(&self, arguments: &[&str]) -> Outcome {
-        let output = self.command(arguments).output().unwrap();
+        // A server that should have refused to start would never end.
+        let limit = PATIENCE.as_secs().to_string();
+        let output = self.program("timeout", &[&limit, BINARY]).args(arguments).output().unwrap();
         let stdout = String::from_utf8(output.stdout).unwrap();
         let said = format!("{stdout}{}", String::from_utf8(output.stderr).unwrap());
         assert!(!said.contains("-secret"), "a password is shown: {said}");
@@ -84,6 +86,11 @@ impl Site {
 impl Client {
     pub fn stats(&self) -> Value {
         self.get(USERNAMES).json
+    }
+
+    /// The HTTP status of a check.
+    pub fn check_code(&self, id: &str) -> u16 {
+        self.post("check", json!({ "ids": [id] })).status
     }
 
     /// Waits for a state (`a|b` is either), and gives the statistics.

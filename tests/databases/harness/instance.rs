@@ -72,6 +72,25 @@ impl Instance {
         self.order("restart");
     }
 
+    /// The same, with more options for this once.
+    pub fn restart_with(&self, options: &[&str]) {
+        script(Command::new(SCRIPT).arg("restart").arg(&self.folder).args(options));
+    }
+
+    pub fn port(&self) -> u16 {
+        self.url.rsplit([':', '/']).nth(1).unwrap().parse().unwrap()
+    }
+
+    pub fn run_script(&self, database: &str, text: &str) {
+        let path = self.folder.join(unique_name("script"));
+        std::fs::write(&path, text).unwrap();
+        let flag = if self.url.starts_with("postgres") { "--dbname" } else { "--database" };
+        let input = std::fs::File::open(path).unwrap();
+        script(
+            Command::new(SCRIPT).arg("sql").arg(&self.folder).args([flag, database]).stdin(input),
+        );
+    }
+
     pub fn freeze(&self) {
         self.order("freeze");
     }

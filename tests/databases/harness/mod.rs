@@ -82,6 +82,11 @@ macro_rules! tests {
     ($engines:tt: $($test:ident),+ $(,)?) => { $(tests!(@module $test $engines);)+ };
 }
 
+/// Waits out the second that bloomgate has to notice a change to the table's definition.
+pub fn after_the_limit() {
+    std::thread::sleep(Duration::from_secs(1));
+}
+
 /// Tries again until the attempt succeeds. Its last error explains a failure.
 #[track_caller]
 pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {

@@ -1,0 +1,144 @@
+//! Registries whose table bloomgate makes itself.
+
+use std::thread;
+
+use serde_json::json;
+
+use crate::harness::{Db, Engine, eventually};
+use crate::site::{SERVE, Site, names};
+
+tests!(all:
+    claims_and_releases_respect_owners,
+    keys_are_compared_by_their_bytes,
+    of_two_racing_replicas_one_gets_each_name,
+    import_works_beside_a_server_and_can_be_repeated,
+    another_rule_is_refused,
+);
+tests!(servers: a_claim_outlives_a_crash_of_the_database);
+
+fn site(db: &Db, rule: &str) -> Site {
+    let site = Site::new();
+    site.configure(&format!("database = '{}'\nrule = '{rule}'", db.url));
+    site
+}
+
+fn claims_and_releases_respect_owners(engine: Engine) {
+    let db = Db::new(engine);
+    let site = site(&db, "username");
+    let server = site.serve_ready();
+    let send = |route, id, owner| server.post(route, json!({ "id": id, "owner": owner })).status;
+    assert_eq!(send("claim", "Alice", "u1"), 201);
+    assert_eq!(send("claim", "ALICE", "u1"), 200);
+    assert_eq!(send("claim", "alice", "U1"), 409);
+    assert_eq!(send("claim", "a b", "u1"), 422);
+    assert_eq!(send("claim", "홍길동", "주인"), 201);
+    server.expect(&[("ＡＬＩＣＥ", "taken"), ("홍길동", "taken"), ("bob", "available")]);
+    let stored = format!("SELECT {} FROM bloomgate_ids_usernames ORDER BY 1", db.quoted("key"));
+    assert_eq!(db.column(&stored).len(), 2);
+
+    assert_eq!(send("release", "alice", "u2"), 409);
+    assert_eq!(send("release", "alice", "u1"), 200);
+    assert_eq!(send("release", "alice", "u1"), 404);
+    server.expect(&[("alice", "available")]);
+    assert_eq!(send("claim", "alice", "u2"), 201);
+    server.assert_filtered(&names("unused", 1000));
+}
+
+fn keys_are_compared_by_their_bytes(engine: Engine) {
+    let db = Db::new(engine);
+    let site = site(&db, "exact");
+    let server = site.serve_ready();
+    let ids = ["jose", "Jose", "josé", "jose\u{301}", "jose ", "jose\0", "jose\\", "'", "😀", "😁"];
+    for id in ids {
+        server.expect(&[(id, "available")]);
+        assert_eq!(server.claim(id), 201, "{id:?}");
+    }
+    // Whether or not the engine can hold so long a key, it must not be cut to fit.
+    let long: String =
+        (0..5000u32).map(|number| number.wrapping_mul(2_654_435_761).to_string()).collect();
+    let code = server.claim(&long);
+    assert!([201, 413, 422].contains(&code), "{code}");
+    assert_ne!(server.statuses(&[format!("{long}x")]), ["taken"]);
+
+    drop(server);
+    std::fs::remove_dir_all(site.path("bloomgate-data")).unwrap();
+    site.serve_ready().expect(&ids.map(|id| (id, "taken")));
+}
+
+fn of_two_racing_replicas_one_gets_each_name(engine: Engine) {
+    let db = Db::new(engine);
+    let sites = [site(&db, "username"), site(&db, "username")];
+    // They also race to make the table.
+    let replicas = thread::scope(|scope| {
+        sites
+            .each_ref()
+            .map(|site| scope.spawn(|| site.serve_ready()))
+            .map(|start| start.join().unwrap())
+    });
+    let names = names("name", 96);
+    let race = |racer: usize| {
+        let (mine, other) = (&replicas[racer % 2], &replicas[1 - racer % 2]);
+        let mut won = Vec::new();
+        // Racers meet the names in several orders, which is how groups would deadlock.
+        for name in (0..names.len()).map(|turn| &names[turn ^ (racer / 2)]) {
+            match mine.post("claim", json!({ "id": name, "owner": racer.to_string() })) {
+                reply if reply.status == 201 => won.push(name.clone()),
+                reply => assert_eq!(reply.status, 409, "{reply:?}"),
+            }
+            other.assert_all(&[name], "taken");
+        }
+        won
+    };
+    let mut won: Vec<_> = thread::scope(|scope| {
+        let racers: Vec<_> = (0..8).map(|racer| scope.spawn(move || race(racer))).collect();
+        racers.into_iter().flat_map(|racer| racer.join().unwrap()).collect()
+    });
+    won.sort_by_key(|name| (name.len(), name.clone()));
+    assert_eq!(won, names);
+}
+
+fn import_works_beside_a_server_and_can_be_repeated(engine: Engine) {
+    let db = Db::new(engine);
+    let (site, ids) = (site(&db, "username"), names("User", 34_000));
+    let server = site.serve_ready();
+    assert_eq!(server.claim("user7"), 201);
+    site.write("bad.txt", "early\nnot valid\n");
+    site.outcome(&["import", "usernames", "bad.txt"]).failed(&["line 2"]);
+    server.expect(&[("early", "available")]);
+
+    site.write("ids.txt", ids.join("\n")).write("again.txt", ids[..100].join("\n"));
+    for file in ["ids.txt", "again.txt"] {
+        site.outcome(&["import", "usernames", file, "--rejects", "rejects.csv"]).succeeded();
+        let rejects = site.read("rejects.csv");
+        assert!(rejects.lines().count() == 2 && rejects.contains("User7"), "{rejects}");
+    }
+    server.assert_all(&ids.iter().step_by(7).collect::<Vec<_>>(), "taken");
+    assert_eq!(db.column("SELECT count(*) FROM bloomgate_ids_usernames"), ["34000"]);
+}
+
+fn another_rule_is_refused(engine: Engine) {
+    let db = Db::new(engine);
+    let (first, second) = (site(&db, "username"), site(&db, "email"));
+    first.write("ids.txt", "alice\n").outcome(&["import", "usernames", "ids.txt"]).succeeded();
+    second.outcome(&SERVE).failed(&["username", "email"]);
+    second
+        .write("ids.txt", "a@example.com\n")
+        .outcome(&["import", "usernames", "ids.txt"])
+        .failed(&["rule"]);
+}
+
+fn a_claim_outlives_a_crash_of_the_database(engine: Engine) {
+    // PostgreSQL is told to acknowledge commits early, as some administrators do.
+    let db = Db::private(
+        engine,
+        engine.pick(&[][..], &["--synchronous_commit=off", "--wal_writer_delay=10s"], &[]),
+    );
+    let site = site(&db, "username");
+    let server = site.serve_ready();
+    let names = names("name", 20);
+    names.iter().for_each(|name| assert_eq!(server.claim(name), 201));
+    db.instance().backend().restart();
+    eventually(|| if server.claim("later") == 503 { Err("claims get 503".into()) } else { Ok(()) });
+    server.wait_for("ready");
+    server.assert_all(&names, "taken");
+}
