@@ -98,8 +98,8 @@ pub(crate) fn check_available(needed: u64) -> Result<(), Error> {
     }
 }
 
-/// What the machine and the container have left, where the system says.
-fn available() -> Option<u64> {
+/// The bytes of memory that the machine and the container have left, where the system says.
+pub fn available() -> Option<u64> {
     let mut system = System::new();
     system.refresh_memory();
     if system.total_memory() == 0 {

@@ -2,9 +2,9 @@
 
 use crate::memory::Line;
 
-/// Into the first-level cache.
+/// Asks for an address to be brought into the first-level cache. It never faults.
 #[inline(always)]
-pub(super) fn bytes(address: *const u8) {
+pub fn bytes(address: *const u8) {
     hint::<true>(address);
 }
 
