@@ -42,6 +42,8 @@ pub enum Poll {
 pub struct Changes {
     /// Keys that may have entered the table. One too many is harmless.
     pub added: KeyBuffer,
+    /// How many of those a later poll will give again. They are counted then.
+    pub repeats: u64,
     /// How many keys left the table, as far as the log tells.
     pub removed: u64,
     /// Where the next poll starts.

@@ -23,6 +23,28 @@ pub enum Folding {
     Integer(RangeInclusive<i128>),
     /// The key is the usual form with hyphens, in lower case.
     Uuid,
+    /// Bytes of a length in this range are their own key.
+    Binary(RangeInclusive<usize>),
+    /// A UUID that is stored in 16 bytes has the key that [`packed_uuid_key`] gives them.
+    PackedUuid,
+}
+
+/// The bytes of a UUID in its usual form with hyphens.
+pub(crate) fn pack_uuid(text: &[u8]) -> Option<[u8; 16]> {
+    let mut number = 0_u128;
+    for (place, &byte) in <&[u8; 36]>::try_from(text).ok()?.iter().enumerate() {
+        match place {
+            8 | 13 | 18 | 23 => (byte == b'-').then_some(())?,
+            _ => number = number << 4 | u128::from(char::from(byte).to_digit(16)?),
+        }
+    }
+    Some(number.to_be_bytes())
+}
+
+/// Applications may store a UUID's time fields in another order, so the key leaves that order out.
+pub(crate) fn packed_uuid_key(mut bytes: [u8; 16]) -> [u8; 16] {
+    bytes.as_chunks_mut::<2>().0[..4].sort_unstable();
+    bytes
 }
 
 /// What a column does to text before the index compares it.
@@ -102,14 +124,13 @@ impl Folding {
                 (is_as_printed && range.contains(&number)).then_some(value)
             }
             Self::Uuid => {
-                let is_in_place = |(place, byte): (usize, &u8)| match place {
-                    8 | 13 | 18 | 23 => *byte == b'-',
-                    _ => byte.is_ascii_hexdigit(),
-                };
-                if value.len() != 36 || !value.iter().enumerate().all(is_in_place) {
-                    return None;
-                }
+                pack_uuid(value)?;
                 scratch.extend(value.iter().map(u8::to_ascii_lowercase));
+                Some(scratch)
+            }
+            Self::Binary(lengths) => lengths.contains(&value.len()).then_some(value),
+            Self::PackedUuid => {
+                scratch.extend(packed_uuid_key(pack_uuid(value)?));
                 Some(scratch)
             }
         }

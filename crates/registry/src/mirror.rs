@@ -88,7 +88,7 @@ impl Mirror {
             };
             self.sieve.filter.insert_many(&changes.added)?;
             self.cursor = changes.cursor;
-            self.tally.added += changes.added.len() as u64;
+            self.tally.added += changes.added.len() as u64 - changes.repeats;
             self.tally.removed += changes.removed;
             if changes.is_last {
                 return Ok(CatchUp::Done);
