@@ -53,7 +53,7 @@ impl Address {
         Ok(match self {
             Self::Sqlite(path) => Arc::new(sqlite::Owned::open(path, name, rule)?),
 
-            Self::Postgres(_) => return Err(Error::Setup("PostgreSQL is not supported".into())),
+            Self::Postgres(url) => crate::postgres::owned(url, name, rule)?,
 
             Self::MySql(_) => return Err(Error::Setup("MySQL is not supported".into())),
         })
@@ -64,7 +64,7 @@ impl Address {
         match self {
             Self::Sqlite(path) => Ok(Arc::new(sqlite::Attached::open(path, name, column)?)),
 
-            Self::Postgres(_) => Err(Error::Setup("PostgreSQL is not supported".into())),
+            Self::Postgres(url) => crate::postgres::attached(url, name, column),
 
             Self::MySql(_) => Err(Error::Setup("MySQL is not supported".into())),
         }

@@ -18,6 +18,8 @@ mod indexes;
 mod mirror;
 mod name;
 mod pool;
+mod postgres;
+mod record;
 mod registry;
 mod shard;
 mod sieve;

@@ -6,9 +6,9 @@ use bloomgate_keys::Rule;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use super::key_form::is_certainly_a_key;
-use crate::Name;
 use crate::sqlite::connection::{self, Failure, SqlResult};
 use crate::sqlite::log::{Log, Trigger};
+use crate::{Name, record};
 
 const FORMAT: i64 = 1;
 
@@ -71,18 +71,9 @@ impl Schema {
                 |row| Ok((row.get(0)?, row.get(1)?)),
             )
             .optional()?;
-        match recorded {
-            None => Ok(false),
-            Some((_, format)) if format != FORMAT => Err(Failure::Setup(format!(
-                "registry {name} has format {format}, and this release reads format {FORMAT}; \
-                 upgrade bloomgate"
-            ))),
-            Some((stored, _)) if stored != rule.name() => Err(Failure::Setup(format!(
-                "registry {name} was created with the rule \"{stored}\", but the configuration names \
-                 \"{rule}\"; set rule = \"{stored}\", or import the IDs into a new registry"
-            ))),
-            Some(_) => self.require_unique_key(connection).map(|()| true),
-        }
+        let Some((stored_rule, format)) = recorded else { return Ok(false) };
+        record::verify(name, *rule, &stored_rule, format, FORMAT).map_err(Failure::Setup)?;
+        self.require_unique_key(connection).map(|()| true)
     }
 
     /// The filter compares bytes, so the index that has the last word must do the same.
