@@ -5,7 +5,9 @@
   start ENGINE FOLDER [OPTION...]  start a server in the new FOLDER and print its URL; it gets the
                                    options, and pgbouncer gets the FOLDER of a postgres instead
   sql FOLDER [OPTION...]           run psql or mysql on it
+  url FOLDER                       print its URL
   kill FOLDER                      crash it
+  halt FOLDER                      shut it down cleanly, and keep FOLDER
   restart FOLDER [OPTION...]       crash it if it runs, and start it again on the same port
   freeze | thaw FOLDER             make it hang, or go on
   stop FOLDER                      end it and delete FOLDER
@@ -241,13 +243,21 @@ class Server:
         for name in ("pid", "data/postmaster.pid", "data/socket.lock"):
             Path(self.folder, name).unlink(missing_ok=True)
 
-    def stop(self) -> None:
-        # PostgreSQL gives its shared memory back only if it is asked to quit.
-        family = self.signal(signal.SIGCONT) if self.engine == "postgres" else []
+    def ask_to_end(self, number: int) -> None:
+        family = self.signal(signal.SIGCONT)
         if family:
-            os.kill(family[-1], signal.SIGQUIT)
+            os.kill(family[-1], number)
             while family[-1] in processes():
                 time.sleep(0.01)
+
+    def halt(self) -> None:
+        self.ask_to_end(signal.SIGINT if self.engine == "postgres" else signal.SIGTERM)
+        self.kill()
+
+    def stop(self) -> None:
+        # PostgreSQL gives its shared memory back only if it is asked to quit.
+        if self.engine == "postgres":
+            self.ask_to_end(signal.SIGQUIT)
         self.kill()
         shutil.rmtree(self.folder)
 
@@ -302,6 +312,10 @@ def main(arguments: list[str]) -> None:
             start(engine, Path(folder), options)
         case ["sql", folder, *options]:
             os.execvp("env", [*Server.at(folder).client(), *options])
+        case ["url", folder]:
+            print(Server.at(folder).url())
+        case ["halt", folder]:
+            Server.at(folder).halt()
         case ["kill", folder]:
             Server.at(folder).kill()
         case ["restart", folder, *options]:

@@ -8,32 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import harness
-from bench.signup import postgres, server
+from bench.signup import server
+from bench.signup.ids import BATCH, SPAN, STRIDE, taken_id, unused_id
+from bench.signup.postgres import LOOK_UP, UNUSED, Postgres, batch_look_ups
 
-# The ID of row i is "u" and an even number, scattered so that rows arrive in no order of the index.
-SPAN = 2**38
-STRIDE = 169_883_889_111
-BATCH = 1000
-
-UNUSED = f"\\set n random(0, {SPAN - 1}) * 2 + 1\n"
-LOOK_UP = "SELECT 1 FROM users WHERE name = 'u' || :n;"
 INSERT = "INSERT INTO users VALUES ('u' || :n) ON CONFLICT DO NOTHING;"
 
 Row = list[str]
-
-
-def taken_id(row: int) -> str:
-    return f"u{row * STRIDE % SPAN * 2}"
-
-
-def unused_id() -> str:
-    return f"u{random.randrange(SPAN) * 2 + 1}"
-
-
-def batch_look_ups(next_id: Callable[[], str]) -> list[str]:
-    """pgbench cannot make an array, so each is written into a statement. That spares it the parsing."""
-    arrays = (",".join(next_id() for _ in range(BATCH)) for _ in range(100))
-    return [f"SELECT name FROM users WHERE name = ANY('{{{array}}}');" for array in arrays]
 
 
 def verify(gate: server.Server, count: int) -> list[Row]:
@@ -52,13 +33,13 @@ def verify(gate: server.Server, count: int) -> list[Row]:
     ]
 
 
-def rates(gate: server.Server, peer: postgres.Postgres, ids: Path, options: argparse.Namespace) -> list[Row]:
+def rates(gate: server.Server, peer: Postgres, ids: Path, options: argparse.Namespace) -> list[Row]:
     def ours(load: str, keys: int = 1) -> Callable[[], float]:
         thread_counts = [1, 2] if keys == 1 else [1]
         return lambda: max(gate.rate(load, threads, options.seconds, ids) for threads in thread_counts) * keys
 
     def theirs(scripts: list[str], clients: list[int], keys: int = 1) -> Callable[[], float]:
-        return lambda: peer.best_rate(scripts, clients, options.seconds) * keys
+        return lambda: max(peer.rate(scripts, count, options.seconds) for count in clients) * keys
 
     taken = f"\\set n random(0, {options.ids - 1}) * {STRIDE} % {SPAN} * 2\n"
     unused_batches = batch_look_ups(unused_id)
@@ -87,15 +68,15 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     binary = harness.cargo_build("bloomgate")
 
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as name, postgres.running() as peer:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name, Postgres(Path(name, "peer")) as peer:
         folder = Path(name)
         ids = folder / "ids.txt"
         with ids.open("w") as file:
             file.writelines(f"{taken_id(row)}\n" for row in range(options.ids))
 
         imported = harness.timed([binary, "import", "usernames", ids, "--data", folder / "bloomgate-data"])
-        peer.sql("CREATE TABLE users (name text PRIMARY KEY)")
-        copied = peer.sql(f"\\copy users FROM '{ids}'")
+        peer.sql('CREATE TABLE users (name text COLLATE "C" PRIMARY KEY)')
+        copied = peer.seconds(f"\\copy users FROM '{ids}'")
         peer.sql("VACUUM ANALYZE", "CHECKPOINT")
 
         with server.running(binary, folder) as gate:

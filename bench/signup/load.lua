@@ -11,8 +11,8 @@ local function head(method, path)
   return method .. " " .. path, " HTTP/1.1\r\nHost: " .. wrk.headers.Host .. "\r\n"
 end
 
-local function gets(path, next_id)
-  local before, after = head("GET", path .. "?id=")
+local function gets(path, next_id, options)
+  local before, after = head("GET", path .. "?" .. (options or "") .. "id=")
   return function() return before .. next_id() .. after .. "\r\n" end
 end
 
@@ -63,6 +63,7 @@ function init(arguments)
   local loads = {
     healthz = function() return gets("/healthz", unused_id) end,
     unused = function() return gets(registry .. "/check", unused_id) end,
+    unused_stale = function() return gets(registry .. "/check", unused_id, "max_staleness_ms=100&") end,
     taken = function() return gets(registry .. "/check", taken_ids(arguments[3])) end,
     unused_batch = function() return batches(unused_id) end,
     taken_batch = function() return batches(taken_ids(arguments[3])) end,
