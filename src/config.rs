@@ -11,9 +11,10 @@ use bloomgate_keys::Rule;
 use bloomgate_registry::{Address, Column, Name};
 use serde::Deserialize;
 
+use crate::server_settings::ServerSettings;
+
 const DEFAULT_FILE: &str = "bloomgate.toml";
 const DEFAULT_REGISTRY: &str = "usernames";
-const DEFAULT_ERROR_RATE: f64 = 0.01;
 
 #[derive(clap::Args)]
 pub struct ConfigArgs {
@@ -31,6 +32,7 @@ pub struct Config {
     /// Whether the file is missing.
     pub is_default: bool,
     pub data: PathBuf,
+    pub server: ServerSettings,
     pub registries: Vec<RegistryConfig>,
 }
 
@@ -50,10 +52,10 @@ pub enum Tables {
     Attached(Vec<Address>, Column),
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct File {
-    #[serde(default)]
+    server: ServerSettings,
     registries: BTreeMap<String, Entry>,
 }
 
@@ -114,26 +116,36 @@ impl ConfigArgs {
         let text = fs::read_to_string(&path);
         let is_default = may_be_missing
             && text.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
-        let entries = match text {
-            _ if is_default => Ok(BTreeMap::from([(DEFAULT_REGISTRY.into(), Entry::default())])),
+        let file = match text {
+            _ if is_default => Ok(File {
+                registries: BTreeMap::from([(DEFAULT_REGISTRY.into(), Entry::default())]),
+                ..File::default()
+            }),
             text => text.map_err(Into::into).and_then(|text| parse(&text)),
         };
-        let folder = path.parent().unwrap_or(&path);
-        let check = |(name, entry): (String, Entry)| {
+        let config = file.and_then(|file| file.check(&path, data, is_default));
+        config.with_context(|| path.display().to_string())
+    }
+}
+
+impl File {
+    fn check(self, path: &Path, data: PathBuf, is_default: bool) -> Result<Config> {
+        let folder = path.parent().unwrap_or(path);
+        let registry = |(name, entry): (String, Entry)| {
             entry.check(&name, folder, &data).with_context(|| format!("[registries.{name}]"))
         };
-        let registries = entries.and_then(|entries| entries.into_iter().map(check).collect());
         Ok(Config {
-            registries: registries.with_context(|| path.display().to_string())?,
-            data,
-            file: path,
+            server: self.server,
+            registries: self.registries.into_iter().map(registry).collect::<Result<_>>()?,
+            file: path.to_owned(),
             is_default,
+            data,
         })
     }
 }
 
-fn parse(text: &str) -> Result<BTreeMap<String, Entry>> {
-    let file: File = toml::from_str(text).map_err(|error: toml::de::Error| {
+fn parse(text: &str) -> Result<File> {
+    toml::from_str(text).map_err(|error: toml::de::Error| {
         // The parser's own report quotes the line, which may hold a password.
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let message = if error.message().contains("://") {
@@ -142,15 +154,14 @@ fn parse(text: &str) -> Result<BTreeMap<String, Entry>> {
             error.message()
         };
         anyhow!("line {}: {message}", before.matches('\n').count() + 1)
-    })?;
-    Ok(file.registries)
+    })
 }
 
 impl Entry {
     /// Paths in the file are relative to its `folder`.
     fn check(self, name: &str, folder: &Path, data: &Path) -> Result<RegistryConfig> {
         let name: Name = name.parse()?;
-        let error_rate = self.error_rate.unwrap_or(DEFAULT_ERROR_RATE);
+        let error_rate = self.error_rate.unwrap_or(Plan::DEFAULT_ERROR_RATE);
         Plan::new(1, error_rate).context("error_rate")?;
         let databases = self
             .database

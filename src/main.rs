@@ -3,17 +3,19 @@
 mod commands;
 mod config;
 mod config_file;
+mod log;
 mod progress;
 mod rejects;
 mod report;
 mod reserved;
 mod rows;
+mod server_settings;
 mod signals;
-mod units;
 
 use std::io;
 use std::process::ExitCode;
 
+use bloomgate_units as units;
 use clap::Parser;
 
 /// Answers "is this ID taken?" and "have we seen this key?" for billions of keys

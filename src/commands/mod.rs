@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod attach;
+mod completions;
 mod detach;
 mod filters;
 mod import;
@@ -10,6 +11,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::log::LogArgs;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     Serve(serve::Serve),
@@ -18,25 +21,25 @@ pub enum Command {
     Detach(detach::Detach),
     #[command(flatten)]
     Filters(filters::Command),
+    Completions(completions::Completions),
 }
 
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
         match self {
-            Self::Serve(serve) => run_async(serve.run()),
-            Self::Import(import) => run_async(import.run()),
+            Self::Serve(serve) => run_async(serve.log, serve.run()),
+            Self::Import(import) => run_async(LogArgs::default(), import.run()),
             Self::Attach(attach) => attach.run().map(|()| ExitCode::SUCCESS),
             Self::Detach(detach) => detach.run().map(|()| ExitCode::SUCCESS),
             Self::Filters(command) => command.run(),
+            Self::Completions(completions) => completions.run().map(|()| ExitCode::SUCCESS),
         }
     }
 }
 
 /// Only the commands that need a runtime and a log pay for starting them.
-fn run_async(command: impl Future<Output = Result<()>>) -> Result<ExitCode> {
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
-    // A log that nobody reads any more must not take the server down.
-    log.log_internal_errors(false).init();
+fn run_async(log: LogArgs, command: impl Future<Output = Result<()>>) -> Result<ExitCode> {
+    log.start();
     tokio::runtime::Runtime::new()?.block_on(command)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,20 +1,24 @@
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bloomgate_registry::{Database, Error, Registry, Settings, ids_in_snapshot};
-use bloomgate_server::{Access, Service, http};
-use tokio::net::TcpListener;
+use bloomgate_server::{Ports, Service, Tls};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::{Instant, timeout_at};
 use tracing::{info, warn};
 
 use crate::config::{ConfigArgs, RegistryConfig, Tables};
+use crate::log::LogArgs;
 use crate::reserved;
 use crate::signals::stop_requested;
 
 /// A filter that loads this quickly is waited for, so that the first checks already use it.
 const QUICK_LOAD: Duration = Duration::from_millis(200);
+/// A client whose connection finds this queue full waits a second before it tries again.
+const BACKLOG: u32 = 4096;
 
 /// Answer ID checks and claims over HTTP
 #[derive(clap::Args)]
@@ -24,6 +28,14 @@ pub struct Serve {
     /// Where to listen. Any address but loopback needs BLOOMGATE_TOKEN
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8407", value_parser = address)]
     http: SocketAddr,
+    /// Encrypt every port with this certificate chain, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    pub log: LogArgs,
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
@@ -43,11 +55,11 @@ impl Serve {
         );
         config.registries.iter().try_for_each(refuse_if_lost)?;
         let settings = config.registries.iter().map(settings).collect::<Result<Vec<_>>>()?;
-        let access = Access::from_environment()?;
+        let limits = config.server.limits().with_context(|| config.file.display().to_string())?;
+        let access = config.server.access()?;
         access.allow_listening_on(self.http)?;
-        let listener = TcpListener::bind(self.http).await.with_context(|| {
-            format!("cannot listen on {} (choose another address with --http)", self.http)
-        })?;
+        let tls = self.tls_cert.zip(self.tls_key).map(|(chain, key)| Tls::from_files(&chain, &key));
+        let ports = Ports { tls: tls.transpose()?, http: listen(self.http, "--http")? };
 
         config.create_data_directory()?;
         info!("data directory: {}", config.data.display());
@@ -61,7 +73,8 @@ impl Serve {
             let _ = timeout_at(deadline, registry.loaded()).await;
         }
 
-        info!("listening on http://{}", listener.local_addr()?);
+        let secure = if ports.tls.is_some() { "s" } else { "" };
+        info!("listening on http{secure}://{}", ports.http.local_addr()?);
         let stop = async {
             stop.await;
             info!("stopping; a second signal stops at once");
@@ -72,19 +85,32 @@ impl Serve {
                 });
             }
         };
-        http::serve(listener, Service { registries, access }, stop).await?;
+        let service =
+            Service { registries, access, limits, has_metrics: config.server.has_metrics() };
+        bloomgate_server::serve(ports, service, stop).await?;
         info!("stopped");
         Ok(())
     }
+}
+
+fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // So that a restart need not wait for the last run's connections to time out.
+    socket.set_reuseaddr(cfg!(unix))?;
+    let listener = socket.bind(address).and_then(|()| socket.listen(BACKLOG));
+    listener
+        .with_context(|| format!("cannot listen on {address} (choose another address with {flag})"))
 }
 
 fn start(settings: Settings, tables: &Tables) -> Result<Registry> {
     let (name, rule) = (&settings.name, settings.rule);
     // A database that is down comes back by itself. Any other fault needs a person, who is here now.
     let announce = |table: &dyn Database, holds: bloomgate_registry::Result<String>| match holds {
-        Ok(holds) => Ok(info!("{name}: {holds}, rule {rule}, in {}", table.location())),
+        Ok(holds) => {
+            Ok(info!(registry = %name, "{name}: {holds}, rule {rule}, in {}", table.location()))
+        }
         Err(Error::Unavailable(reason)) => {
-            Ok(warn!("{name}: {reason}; checks get 503 until it answers"))
+            Ok(warn!(registry = %name, "{name}: {reason}; checks get 503 until it answers"))
         }
         Err(error) => Err(error),
     };

@@ -115,7 +115,9 @@ fn a_kill_at_any_moment_leaves_the_old_file_or_the_new() {
     assert!(interrupted > 0);
     scratch.ok("add f keys", "");
     scratch.assert_holds("f", &keys(0..20_000));
-    assert_eq!(scratch.names(), ["f", "keys"]);
+    // A kill between naming the new file and renaming it can leave a whole copy, but never a part.
+    let whole = |name: &String| name == "keys" || scratch.read(name) == new;
+    assert!(scratch.names().iter().all(whole), "{:?}", scratch.names());
 }
 
 #[cfg(unix)]

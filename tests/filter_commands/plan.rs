@@ -35,10 +35,10 @@ fn a_plan_for_a_larger_machine_is_still_shown() {
 #[test]
 fn impossible_plans_are_refused() {
     let scratch = Scratch::new();
-    scratch.refuses("plan --error-rate 1%", "", &["--capacity or --memory"]);
+    scratch.refuses("plan --error-rate 1%", "", &["--capacity", "--memory"]);
     scratch.refuses("plan --capacity 0", "", &["capacity must be"]);
     scratch.refuses("plan --capacity 1e9 --memory 1M", "", &["too few"]);
-    scratch.refuses("plan --capacity 1e9 --memory 1G --error-rate 1%", "", &["more than --memory"]);
+    scratch.refuses("plan --capacity 1e9 --memory 1G --error-rate 1%", "", &["too few"]);
     for rate in ["0", "1", "NaN"] {
         scratch.refuses(&format!("plan --capacity 1M --error-rate {rate}"), "", &["such as 0.01"]);
     }

@@ -19,6 +19,9 @@ pub enum Error {
     )]
     RateBeyondHash { keys: u64, error_rate: f64 },
 
+    #[error("a plan needs a capacity or an amount of memory, or both")]
+    NothingToPlan,
+
     #[error("{bytes} bytes are too few for this filter, which needs at least {needed}; allow more")]
     MemoryTooSmall { bytes: u64, needed: u64 },
 

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
+use atomic_write_file::AtomicWriteFile;
+
 use crate::{BloomFilter, EXACT_RULE, Error, Header, format};
 
 impl BloomFilter {
@@ -77,7 +79,8 @@ fn read_whole(path: &Path, only_exact: bool) -> Result<(BloomFilter, String), Er
     Ok((filter, header.rule().to_owned()))
 }
 
-/// Writes a file beside `path`, syncs it, renames it to `path` and syncs the directory.
+/// Writes a file beside `path`, syncs it, renames it to `path` and syncs the directory. On Linux it has
+/// no name until it is whole, so a kill leaves no part of it behind.
 pub fn replace(
     path: &Path,
     write: impl FnOnce(&mut File) -> Result<(), Error>,
@@ -91,27 +94,17 @@ pub fn replace(
         return write(&mut File::options().write(true).open(path)?);
     }
     // Through a symbolic link, it is the file that is replaced.
-    let target =
-        if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
-    let directory = target.parent().unwrap_or(&target);
-
-    let create = |path: &Path| File::create_new(path);
-    let mut temporary =
-        tempfile::Builder::new().prefix(".bloomgate-").make_in(directory, create)?;
-    if let Some(metadata) = existing {
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            // Only root may give a file away, and only a member may give it to a group.
-            let _ = fchown(temporary.as_file(), None, Some(metadata.gid()));
-            let _ = fchown(temporary.as_file(), Some(metadata.uid()), None);
-        }
-        temporary.as_file().set_permissions(metadata.permissions())?;
-    }
-    write(temporary.as_file_mut())?;
-    temporary.as_file().sync_all()?;
-    temporary.persist(&target).map_err(|failure| failure.error)?;
+    let target = if existing.is_some() { fs::canonicalize(path)? } else { path.to_owned() };
+    let mut file = AtomicWriteFile::open(target)?;
     #[cfg(unix)]
-    File::open(directory)?.sync_all()?;
-    Ok(())
+    if let Some(metadata) = existing {
+        // Where the owner cannot be kept, a member can still keep the group.
+        let _ = std::os::unix::fs::fchown(
+            &file,
+            None,
+            Some(std::os::unix::fs::MetadataExt::gid(&metadata)),
+        );
+    }
+    write(file.as_file_mut())?;
+    Ok(file.commit()?)
 }

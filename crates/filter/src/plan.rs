@@ -26,6 +26,24 @@ impl Plan {
     /// The highest error rate.
     pub const MAX_ERROR_RATE: f64 = 0.5;
 
+    /// The error rate where none is asked for.
+    pub const DEFAULT_ERROR_RATE: f64 = 0.01;
+
+    /// Works out whichever is left out. With the capacity or the memory alone, the rate is the default.
+    pub fn solve(
+        capacity: Option<u64>,
+        error_rate: Option<f64>,
+        bytes: Option<u64>,
+    ) -> Result<Self, Error> {
+        let rate = error_rate.unwrap_or(Self::DEFAULT_ERROR_RATE);
+        match (capacity, error_rate, bytes) {
+            (None, _, None) => Err(Error::NothingToPlan),
+            (None, _, Some(bytes)) => Self::for_memory_and_rate(bytes, rate),
+            (Some(capacity), None, Some(bytes)) => Self::for_memory_and_capacity(bytes, capacity),
+            (Some(capacity), ..) => Self::new(capacity, rate)?.within(bytes.unwrap_or(u64::MAX)),
+        }
+    }
+
     /// The plan of a filter that holds `capacity` keys before it grows.
     pub fn new(capacity: u64, error_rate: f64) -> Result<Self, Error> {
         Self::checked(capacity, error_rate, false)

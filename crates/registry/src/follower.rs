@@ -1,7 +1,7 @@
 //! Holds the live filter, and knows how fresh it is.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use arc_swap::{ArcSwapOption, Guard};
@@ -27,6 +27,8 @@ pub(crate) struct Follower {
     pub counters: Counters,
     /// Signalled when a load ends, well or badly.
     pub loaded: Notify,
+    /// Set to ask for a new filter, and cleared as its load starts.
+    pub is_rebuild_wanted: AtomicBool,
     /// Held through every poll and swap, so that a later one never knows less than an earlier one.
     mirror: Mutex<Option<Mirror>>,
     /// The filter of `mirror`, for checks to read without that lock.
@@ -53,6 +55,7 @@ impl Follower {
             database,
             counters: Counters::default(),
             loaded: Notify::new(),
+            is_rebuild_wanted: AtomicBool::new(false),
             mirror: Mutex::new(None),
             live: ArcSwapOption::empty(),
             polled_mark: AtomicU64::new(NEVER),
@@ -79,9 +82,15 @@ impl Follower {
         if mark.is_some_and(|mark| mark.get() == self.polled_mark.load(Ordering::Acquire)) {
             return true;
         }
-        let polled_at = self.polled_at.load(Ordering::Acquire);
-        polled_at != NEVER
-            && self.born.elapsed().saturating_sub(Duration::from_nanos(polled_at)) < max_staleness
+        !max_staleness.is_zero()
+            && self.polled_at.load(Ordering::Acquire) != NEVER
+            && self.lag() < max_staleness
+    }
+
+    /// The time since the start of the last good poll.
+    pub fn lag(&self) -> Duration {
+        let polled_at = Duration::from_nanos(self.polled_at.load(Ordering::Acquire));
+        self.born.elapsed().saturating_sub(polled_at)
     }
 
     pub fn look_up(&self, values: &KeyBuffer) -> Result<Vec<Presence>> {
@@ -134,7 +143,7 @@ impl Follower {
             Err(error) => {
                 self.polled_mark.store(NEVER, Ordering::Release);
                 if self.trouble.lock().poll.replace(error.clone()).is_none() {
-                    tracing::error!("{}: the database is unreachable: {error}", self.name);
+                    tracing::error!(registry = %self.name, "{}: the database is unreachable: {error}", self.name);
                 }
                 self.loaded.notify_waiters();
                 return Err(error);
@@ -143,13 +152,13 @@ impl Follower {
         self.polled_mark.store(mark.map_or(NEVER, u64::from), Ordering::Release);
         self.polled_at.store(started.as_nanos() as u64, Ordering::Release);
         if self.trouble.lock().poll.take().is_some() {
-            tracing::info!("{}: the database answers again", self.name);
+            tracing::info!(registry = %self.name, "{}: the database answers again", self.name);
         }
         Ok(())
     }
 
     fn drop_filter(&self, mirror: &mut Option<Mirror>, reason: &str) {
-        tracing::warn!("{}: {reason}; the database answers until the filter is rebuilt", self.name);
+        tracing::warn!(registry = %self.name, "{}: {reason}; the database answers until the filter is rebuilt", self.name);
         self.live.store(None);
         *mirror = None;
     }
@@ -175,7 +184,7 @@ impl Follower {
     pub fn load_failed(&self, error: Error) {
         let reason = error.to_string();
         if self.trouble.lock().load.replace(error).is_none_or(|last| last.to_string() != reason) {
-            tracing::warn!("{}: the filter cannot be loaded: {reason}", self.name);
+            tracing::warn!(registry = %self.name, "{}: the filter cannot be loaded: {reason}", self.name);
         }
         self.loaded.notify_waiters();
     }

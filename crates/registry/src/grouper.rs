@@ -5,12 +5,15 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{Error, Result};
 
-/// Requests in one group at most. Beyond as many again in the queue, callers wait their turn.
+/// Requests in one group at most.
 const GROUP_LIMIT: usize = 1024;
+/// Requests that may wait. Any more are refused.
+const QUEUE_LIMIT: usize = 8 * GROUP_LIMIT;
 /// A group this small is mostly fixed cost, and is never cut down.
 const WORTH_SPLITTING: usize = 16;
 /// Work that fails this late has met a time-out. Those who waited behind it share the error, or each
@@ -35,7 +38,7 @@ impl<Q: Send + 'static, A: Send + 'static> Grouper<Q, A> {
         threads: usize,
         work: impl Fn(Vec<Q>) -> Result<Vec<A>> + Clone + Send + 'static,
     ) -> Result<Self> {
-        let (queue, requests) = mpsc::channel::<Request<Q, A>>(GROUP_LIMIT);
+        let (queue, requests) = mpsc::channel::<Request<Q, A>>(QUEUE_LIMIT);
         let requests = Arc::new(Mutex::new(requests));
         let serve = move || {
             let mut group = Vec::new();
@@ -60,7 +63,7 @@ impl<Q: Send + 'static, A: Send + 'static> Grouper<Q, A> {
                     callers.extend(
                         std::iter::from_fn(|| queue.try_recv().ok())
                             .map(|(_, caller)| caller)
-                            .take(GROUP_LIMIT),
+                            .take(QUEUE_LIMIT),
                     );
                 }
                 reply(callers, answers);
@@ -75,7 +78,12 @@ impl<Q: Send + 'static, A: Send + 'static> Grouper<Q, A> {
 
     pub async fn ask(&self, question: Q) -> Result<A> {
         let (caller, answer) = oneshot::channel();
-        self.queue.send((question, caller)).await.map_err(|_| Error::stopped())?;
+        self.queue.try_send((question, caller)).map_err(|error| match error {
+            TrySendError::Full(_) => {
+                Error::Unavailable("too many requests are waiting for the database".into())
+            }
+            TrySendError::Closed(_) => Error::stopped(),
+        })?;
         answer.await.map_err(|_| Error::stopped())?
     }
 }

@@ -37,6 +37,7 @@ pub struct Settings {
 /// Dropping it waits for its threads, and saves the filter so that the next start need not read the table.
 pub struct Registry {
     name: Name,
+    error_rate: f64,
     pub(crate) rule: Rule,
     pub(crate) reserved: HashSet<Vec<u8>>,
     pub(crate) max_staleness: Duration,
@@ -62,9 +63,9 @@ impl Registry {
             return Err(Error::Setup(format!("registry {name} has no database")));
         }
         // A check meets every shard's filter, so they share the rate.
-        let error_rate = error_rate / tables.len() as f64;
+        let shard_rate = error_rate / tables.len() as f64;
         let start = |(index, table)| {
-            Shard::start(&name, table, snapshot_of_shard(&snapshot, index), error_rate)
+            Shard::start(&name, table, snapshot_of_shard(&snapshot, index), shard_rate)
         };
         let shards = tables.into_iter().enumerate().map(start).collect::<Result<Vec<_>>>()?;
 
@@ -76,7 +77,17 @@ impl Registry {
             Ok(vec![stats::report(&counted, &followers); waiting.len()])
         })?;
         let reserved = reserved.into_iter().collect();
-        Ok(Self { name, rule, reserved, max_staleness, requests, writes: None, reports, shards })
+        Ok(Self {
+            name,
+            error_rate,
+            rule,
+            reserved,
+            max_staleness,
+            requests,
+            writes: None,
+            reports,
+            shards,
+        })
     }
 
     /// The registry's name.
@@ -87,6 +98,16 @@ impl Registry {
     /// The registry's rule.
     pub fn rule(&self) -> Rule {
         self.rule
+    }
+
+    /// The largest share of available IDs that may cost a query.
+    pub fn error_rate(&self) -> f64 {
+        self.error_rate
+    }
+
+    /// Has a new filter built in the background. The present one answers until that is whole.
+    pub fn rebuild(&self) {
+        self.shards.iter().for_each(Shard::rebuild);
     }
 
     /// Whether it takes claims.

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bloomgate_filter::KeyBuffer;
@@ -22,7 +23,7 @@ pub(crate) struct Shard {
     pub follower: Arc<Follower>,
     polls: Grouper<(), ()>,
     look_ups: Grouper<KeyBuffer, Vec<Presence>>,
-    _upkeep: Background,
+    upkeep: Background,
 }
 
 impl Shard {
@@ -39,9 +40,14 @@ impl Shard {
             look_ups: Grouper::spawn("look-up", CONFIRMERS, move |checks| {
                 look_up(&asker, &checks)
             })?,
-            _upkeep: upkeep::start(follower.clone(), snapshot, error_rate)?,
+            upkeep: upkeep::start(follower.clone(), snapshot, error_rate)?,
             follower,
         })
+    }
+
+    pub fn rebuild(&self) {
+        self.follower.is_rebuild_wanted.store(true, Ordering::Relaxed);
+        self.upkeep.wake();
     }
 
     /// This table's verdict on each value.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use crate::follower::Follower;
 
@@ -33,6 +34,8 @@ pub struct Stats {
     pub ids: Option<u64>,
     /// IDs read so far by a load that is under way.
     pub loaded: u64,
+    /// The age of the last good read of the change log.
+    pub lag: Duration,
     /// IDs checked.
     pub checks: u64,
     /// IDs that the filter answered for.
@@ -133,6 +136,7 @@ pub(crate) fn report(requests: &Requests, followers: &[Arc<Follower>]) -> Stats 
         state,
         ids,
         loaded: total(|counters| &counters.loaded),
+        lag: followers.iter().map(|follower| follower.lag()).max().unwrap_or_default(),
         checks: requests.checks.load(Relaxed),
         decided_by_filter: requests.decided_by_filter.load(Relaxed),
         database_queries: requests.database_queries.load(Relaxed),

@@ -66,7 +66,7 @@ impl Upkeep {
     fn run(mut self, pulse: &Pulse) {
         if let Err(error) = self.resume(pulse) {
             let (name, path) = (&self.follower.name, self.snapshot.display());
-            tracing::warn!(
+            tracing::warn!(registry = %self.follower.name,
                 "{name}: {path} is not used: {error}; the database answers until the filter is rebuilt"
             );
         }
@@ -115,7 +115,7 @@ impl Upkeep {
         if let Err(error) = result
             && now >= self.next_complaint
         {
-            tracing::warn!("{}: cannot prune the log or audit the filter: {error}", follower.name);
+            tracing::warn!(registry = %self.follower.name, "{}: cannot prune the log or audit the filter: {error}", follower.name);
             self.next_complaint = now + COMPLAIN_EVERY;
         }
     }
@@ -125,16 +125,18 @@ impl Upkeep {
         let added = tally.map_or(0, |tally| tally.added);
         let pace = added.saturating_sub(std::mem::replace(&mut self.added_at_last_tick, added));
         let started = Instant::now();
-        if started < self.next_load || tally.is_some_and(|tally| !is_worn(&tally, pace)) {
+        let follower = &self.follower;
+        let is_wanted = follower.is_rebuild_wanted.swap(false, Ordering::Relaxed);
+        let is_due = started >= self.next_load && tally.is_none_or(|tally| is_worn(&tally, pace));
+        if !is_wanted && !is_due {
             return;
         }
-        let follower = &self.follower;
         let known_rows = tally.map_or(0, |tally| tally.rows());
         let mut next_report = started + REPORT_EVERY;
         let progress = |keys, expected| {
             follower.counters.loaded.store(keys, Ordering::Relaxed);
             if Instant::now() >= next_report {
-                tracing::info!("{}: read {keys} of about {expected} IDs", follower.name);
+                tracing::info!(registry = %self.follower.name, "{}: read {keys} of about {expected} IDs", follower.name);
                 next_report = Instant::now() + REPORT_EVERY;
             }
             if pulse.is_stopping() { Err(Error::stopped()) } else { Ok(()) }
@@ -147,7 +149,7 @@ impl Upkeep {
         follower.counters.loaded.store(0, Ordering::Relaxed);
         match rebuilt {
             Ok((keys, CatchUp::Done)) => {
-                tracing::info!(
+                tracing::info!(registry = %self.follower.name,
                     "{}: built the filter from {keys} IDs in {:.1?}",
                     follower.name,
                     started.elapsed()
@@ -155,7 +157,7 @@ impl Upkeep {
                 self.saved = None;
             }
             Ok((_, CatchUp::Lost(reason))) => {
-                tracing::warn!("{}: {reason}; the filter is loaded again", follower.name);
+                tracing::warn!(registry = %self.follower.name, "{}: {reason}; the filter is loaded again", follower.name);
             }
             Err(_) if pulse.is_stopping() => {}
             Err(error) => {
@@ -183,7 +185,7 @@ impl Upkeep {
             }
             Err(error) => {
                 let (name, path) = (&self.follower.name, self.snapshot.display());
-                tracing::warn!(
+                tracing::warn!(registry = %self.follower.name,
                     "{name}: cannot save {path}, so the next start may be slower: {error}"
                 );
                 self.next_save = Instant::now() + RETRY;

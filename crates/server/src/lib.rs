@@ -3,18 +3,27 @@
 
 mod access;
 mod connections;
-pub mod http;
+mod http;
+mod limits;
+mod metrics;
+mod plan_report;
+mod tls;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bloomgate_registry::Registry;
+use tokio::net::TcpListener;
 
 pub use access::{Access, AccessError};
+pub use limits::{Limits, MAX_KEY_BYTES, MAX_KEYS, MAX_REQUEST_BYTES};
+pub use plan_report::PlanReport;
+pub use tls::{Tls, TlsError};
 
-/// The most IDs in one request.
-pub const MAX_KEYS: usize = 10_000;
-/// The longest ID or owner.
-pub const MAX_KEY_BYTES: usize = 64 << 10;
-/// The largest request.
-pub const MAX_REQUEST_BYTES: usize = 8 << 20;
+use self::connections::Connections;
+use self::limits::Budget;
+use self::metrics::Traffic;
 
 /// Everything that a server answers for, and for whom.
 pub struct Service {
@@ -22,4 +31,59 @@ pub struct Service {
     pub registries: Vec<Registry>,
     /// Who may use them.
     pub access: Access,
+    /// How much they may ask for.
+    pub limits: Limits,
+    /// Whether requests are counted and timed, and `/metrics` is served.
+    pub has_metrics: bool,
+}
+
+/// Where a server listens.
+pub struct Ports {
+    /// For the HTTP API and the console.
+    pub http: TcpListener,
+    /// The certificate for both, if they are encrypted.
+    pub tls: Option<Tls>,
+}
+
+/// A service that is running. Every connection holds it.
+struct Server {
+    service: Service,
+    budget: Budget,
+    traffic: Traffic,
+    is_draining: AtomicBool,
+}
+
+impl std::ops::Deref for Server {
+    type Target = Service;
+
+    fn deref(&self) -> &Service {
+        &self.service
+    }
+}
+
+/// Answers until `shutdown` completes. Then it finishes the requests under way, and drops the service.
+pub async fn serve(
+    ports: Ports,
+    service: Service,
+    shutdown: impl Future<Output = ()>,
+) -> io::Result<()> {
+    let limits = service.limits;
+    let server = Arc::new(Server {
+        service,
+        budget: Budget::new(limits.request_memory),
+        traffic: Traffic::default(),
+        is_draining: AtomicBool::new(false),
+    });
+    let connections = Connections::start(server.clone(), ports.tls)?;
+    let drained = async {
+        shutdown.await;
+        server.is_draining.store(true, Ordering::Relaxed);
+        tokio::time::sleep(limits.drain).await;
+    };
+    tokio::select! {
+        () = connections.accept(ports.http, http::Http::new(server.clone())) => {}
+        () = drained => {}
+    }
+    connections.close().await;
+    Ok(())
 }

@@ -6,7 +6,6 @@ use anyhow::Result;
 use bloomgate_filter::{BloomFilter, Plan};
 use bloomgate_keys::RuledFilter;
 
-use super::DEFAULT_ERROR_RATE;
 use super::file::{self, Target};
 use super::hashes::{self, Spool};
 use crate::report;
@@ -46,7 +45,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let error_rate = self.error_rate.unwrap_or(DEFAULT_ERROR_RATE);
+        let error_rate = self.error_rate.unwrap_or(bloomgate_filter::Plan::DEFAULT_ERROR_RATE);
         let (rows, plan, seed) = match &self.like {
             Some(model) => {
                 let (header, rule) = file::header(model)?;

@@ -13,8 +13,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-const DEFAULT_ERROR_RATE: f64 = 0.01;
-
 #[derive(clap::Subcommand)]
 pub enum Command {
     Plan(plan::Arguments),

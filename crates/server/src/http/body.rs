@@ -2,53 +2,65 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
 use axum::http::{StatusCode, header};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use axum::response::Response;
+use http_body_util::BodyExt;
 use serde::de::{Deserialize, Deserializer, IgnoredAny, SeqAccess, Visitor};
 use tokio::time::timeout;
 
 use super::problem::Problem;
-use crate::{MAX_KEY_BYTES, MAX_KEYS, MAX_REQUEST_BYTES};
+use super::reply::{self, Pieces};
+use crate::limits::Share;
+use crate::{MAX_KEY_BYTES, MAX_KEYS, MAX_REQUEST_BYTES, Server};
 
-const RECEIVE_WITHIN: Duration = Duration::from_secs(30);
 const DISCARD_FOR: Duration = Duration::from_secs(5);
 
 /// A body of any content type, so that a plain `curl -d` works. The guard keeps other sites' forms out.
-pub(super) struct JsonBody(Bytes);
+pub(super) struct JsonBody {
+    bytes: Vec<u8>,
+    share: Share,
+    server: Arc<Server>,
+}
 
-impl<S: Sync> FromRequest<S> for JsonBody {
+impl FromRequest<Arc<Server>> for JsonBody {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+    async fn from_request(request: Request, server: &Arc<Server>) -> Result<Self, Problem> {
         let waits_for_leave = request.headers().contains_key(header::EXPECT);
         let mut body = request.into_body();
-        let is_declared_too_large = body.size_hint().lower() > MAX_REQUEST_BYTES as u64;
-        if !is_declared_too_large {
-            let read =
-                timeout(RECEIVE_WITHIN, Limited::new(&mut body, MAX_REQUEST_BYTES).collect());
-            let too_slow = |_| {
-                Problem::new(
-                    StatusCode::REQUEST_TIMEOUT,
-                    format!("the body did not arrive in {RECEIVE_WITHIN:?}"),
-                )
-            };
-            match read.await.map_err(too_slow)? {
-                Ok(collected) => return Ok(Self(collected.to_bytes())),
-                Err(error) if error.is::<LengthLimitError>() => {}
-                Err(error) => {
-                    return Err(Problem::bad_request(format!("the body cannot be read: {error}")));
-                }
-            }
+        if waits_for_leave {
+            limit_size(body.size_hint().lower())?;
         }
-        if !(is_declared_too_large && waits_for_leave) {
+        let mut json =
+            Self { bytes: Vec::new(), share: server.budget.share(), server: server.clone() };
+        let patience = server.limits.request;
+        let received = timeout(patience, json.receive(&mut body)).await.map_err(|_| {
+            server.traffic.refused("request_time");
+            Problem::new(
+                StatusCode::REQUEST_TIMEOUT,
+                format!("the body did not arrive in {patience:?}"),
+            )
+        })?;
+        if received.is_err() {
             tokio::spawn(timeout(DISCARD_FOR, discard(body)));
         }
-        Err(Problem::too_large(format!("a request may be {} MiB at most", MAX_REQUEST_BYTES >> 20)))
+        received.map(|()| json)
     }
+}
+
+fn limit_size(bytes: u64) -> Result<(), Problem> {
+    if bytes > MAX_REQUEST_BYTES as u64 {
+        return Err(Problem::too_large(format!(
+            "a request may be {} MiB at most",
+            MAX_REQUEST_BYTES >> 20
+        )));
+    }
+    Ok(())
 }
 
 /// Most clients send all before they read, and would see a reset connection in place of our answer.
@@ -57,11 +69,38 @@ async fn discard(mut body: Body) {
 }
 
 impl JsonBody {
+    /// The budget is charged as the bytes arrive, so that a length that is only declared takes none of it.
+    async fn receive(&mut self, body: &mut Body) -> Result<(), Problem> {
+        limit_size(body.size_hint().lower())?;
+        while let Some(frame) = body.frame().await {
+            let unreadable =
+                |error| Problem::bad_request(format!("the body cannot be read: {error}"));
+            let piece = frame.map_err(unreadable)?.into_data().unwrap_or_default();
+            limit_size((self.bytes.len() + piece.len()) as u64)?;
+            self.hold(self.bytes.len() + piece.len())?;
+            self.bytes.extend_from_slice(&piece);
+        }
+        Ok(())
+    }
+
+    fn hold(&mut self, bytes: usize) -> Result<(), Problem> {
+        self.share.resize(bytes).map_err(|busy| {
+            self.server.traffic.refused("request_memory");
+            Problem::unavailable(busy.to_string())
+        })
+    }
+
+    /// Answers with JSON that may be large. This can fail, so it is for requests that changed nothing.
+    pub fn answer(mut self, json: Vec<u8>) -> Result<Response, Problem> {
+        self.hold(json.len())?;
+        Ok(reply::json(Body::new(Pieces { rest: Bytes::from(json), _share: self.share })))
+    }
+
     pub fn parse<'a, T: Deserialize<'a>>(&'a self, example: &str) -> Result<T, Problem> {
         let malformed = |cause: &dyn fmt::Display| {
             Problem::bad_request(format!("the body must be JSON such as {example}: {cause}"))
         };
-        let text = str::from_utf8(&self.0).map_err(|error| malformed(&error))?;
+        let text = str::from_utf8(&self.bytes).map_err(|error| malformed(&error))?;
         // serde would fill a struct from an array too, and read ["alice", "bob"] as an ID and its owner.
         if text.trim_start().starts_with('[') {
             return Err(malformed(&"it is an array"));

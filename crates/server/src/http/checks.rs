@@ -3,30 +3,68 @@
 use std::time::Duration;
 
 use axum::Json;
-use axum::body::Body;
-use axum::http::{HeaderValue, Uri, header};
+use axum::http::Uri;
 use axum::response::Response;
 use bloomgate_registry::{CheckOptions, Verdict};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
-use super::Named;
 use super::body::{JsonBody, Keys};
+use super::guard::Allowance;
 use super::problem::Problem;
 use super::query::Query;
+use super::registries::{Named, RegistryName};
+use super::reply::{self, write_string};
 
 const DEFAULT_SUGGESTIONS: usize = 5;
 const MAX_SUGGESTIONS: usize = 100;
 /// The bytes of a usual answer, apart from its ID.
 const ANSWER_BYTES: usize = 64;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = CheckRequest)]
 struct Batch<'a> {
     #[serde(borrow)]
+    #[schema(value_type = Vec<String>, max_items = 10000, example = json!(["alice", "홍길동"]))]
     ids: Keys<'a>,
     confirm: Option<bool>,
     max_staleness_ms: Option<u64>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "it only describes the query")]
+struct Options {
+    /// If false, a "maybe" of the filter is not looked up, and is `probably_taken`
+    confirm: Option<bool>,
+    /// The answer may overlook rows committed in this time
+    max_staleness_ms: Option<u64>,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it describes what `write_answer` writes")]
+struct Check {
+    /// The ID, as it was sent.
+    id: String,
+    #[schema(pattern = "^(available|taken|probably_taken|invalid)$")]
+    status: String,
+    #[schema(pattern = "^(filter|database|rules)$")]
+    decided_by: String,
+    /// Why it is invalid.
+    reason: Option<String>,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it describes what `check_ids` writes")]
+struct Checks {
+    /// One for each ID, in order.
+    results: Vec<Check>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Suggestions {
+    suggestions: Vec<String>,
 }
 
 /// The body's options count before the query's.
@@ -43,23 +81,42 @@ fn options(
     })
 }
 
-pub(super) async fn check_one(registry: Named, uri: Uri) -> Result<Response, Problem> {
+/// Check an ID
+#[utoipa::path(get, path = "/v1/registries/{name}/check", tag = "registries",
+    params(RegistryName, ("id" = String, Query, example = "alice"), Options),
+    responses(
+        (status = 200, description = "Whether it is available", body = Check),
+        (status = 429, description = "The read token is past its rate")))]
+pub(super) async fn check_id(
+    registry: Named,
+    allowance: Allowance,
+    uri: Uri,
+) -> Result<Response, Problem> {
     let query = Query::of(&uri);
     let id = query.id()?;
+    allowance.spend(1)?;
     let verdicts = registry.check(&[&*id], options(&query, None, None)?).await?;
     let mut json = Vec::with_capacity(id.len() + ANSWER_BYTES);
     verdicts.iter().for_each(|verdict| write_answer(&mut json, &id, verdict));
-    Ok(respond(json))
+    Ok(reply::json(json.into()))
 }
 
-pub(super) async fn check_many(
+/// Check many IDs
+#[utoipa::path(post, path = "/v1/registries/{name}/check", tag = "registries",
+    params(RegistryName, Options), request_body = Batch,
+    responses(
+        (status = 200, description = "Whether each is available", body = Checks),
+        (status = 429, description = "The read token is past its rate")))]
+pub(super) async fn check_ids(
     registry: Named,
+    allowance: Allowance,
     uri: Uri,
     body: JsonBody,
 ) -> Result<Response, Problem> {
     let batch: Batch = body.parse(r#"{"ids": ["alice", "bob"]}"#)?;
     let options = options(&Query::of(&uri), batch.confirm, batch.max_staleness_ms)?;
     let ids = batch.ids.within_limits()?;
+    allowance.spend(ids.len())?;
     let verdicts = registry.check(&ids, options).await?;
 
     let mut json = Vec::with_capacity(ids.iter().map(|id| id.0.len() + ANSWER_BYTES).sum());
@@ -71,7 +128,7 @@ pub(super) async fn check_many(
         write_answer(&mut json, &id.0, verdict);
     }
     json.extend_from_slice(b"]}");
-    Ok(respond(json))
+    body.answer(json)
 }
 
 /// Written from fixed pieces: a derived serialiser would cost more than the check itself.
@@ -95,25 +152,24 @@ fn write_answer(json: &mut Vec<u8>, id: &str, verdict: &Verdict) {
     json.push(b'}');
 }
 
-fn write_string(json: &mut Vec<u8>, text: &str) {
-    // Writing to a vector cannot fail.
-    let _ = serde_json::to_writer(json, text);
-}
-
-fn respond(json: Vec<u8>) -> Response {
-    let mut response = Response::new(Body::from(json));
-    response
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response
-}
-
-pub(super) async fn suggest(registry: Named, uri: Uri) -> Result<Json<Value>, Problem> {
+/// Suggest available IDs like this one
+#[utoipa::path(get, path = "/v1/registries/{name}/suggest", tag = "registries",
+    params(RegistryName, ("id" = String, Query, example = "alice"),
+        ("count" = Option<u8>, Query, minimum = 1, maximum = 100, description = "5 by default")),
+    responses(
+        (status = 200, description = "IDs that are valid, and were available just now", body = Suggestions),
+        (status = 429, description = "The read token is past its rate")))]
+pub(super) async fn suggest(
+    registry: Named,
+    allowance: Allowance,
+    uri: Uri,
+) -> Result<Json<Suggestions>, Problem> {
     let query = Query::of(&uri);
     let expected = format!("a whole number from 1 to {MAX_SUGGESTIONS}");
     let count = query.parse("count", &expected)?.unwrap_or(DEFAULT_SUGGESTIONS);
     if !(1..=MAX_SUGGESTIONS).contains(&count) {
         return Err(Problem::bad_request(format!("count must be {expected}")));
     }
-    Ok(Json(json!({ "suggestions": registry.suggest(&query.id()?, count).await? })))
+    allowance.spend(count)?;
+    Ok(Json(Suggestions { suggestions: registry.suggest(&query.id()?, count).await? }))
 }

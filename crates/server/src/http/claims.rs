@@ -7,25 +7,33 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use bloomgate_registry::{Claim, Error, Release};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use super::Named;
 use super::body::{JsonBody, limit_length};
 use super::problem::Problem;
 use super::query::Query;
+use super::registries::{Named, RegistryName};
 
-/// Unknown fields are refused: a misspelt `owner` would make a claim that anyone can release.
-#[derive(Deserialize)]
+// Unknown fields are refused: a misspelt `owner` would make a claim that anyone can release.
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = ClaimRequest)]
 struct Request<'a> {
     #[serde(borrow)]
+    #[schema(example = "alice")]
     id: Cow<'a, str>,
+    /// Who may repeat and release the claim.
+    #[schema(min_length = 1, example = "user-17")]
     owner: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Claim)]
 struct Answer<'a> {
     id: &'a str,
+    #[schema(pattern = "^(claimed|released|taken|invalid)$")]
     status: &'static str,
+    /// Why it is invalid.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
 }
@@ -56,6 +64,16 @@ impl<'a> Request<'a> {
     }
 }
 
+/// Claim an ID
+#[utoipa::path(post, path = "/v1/registries/{name}/claim", tag = "registries",
+    params(RegistryName), request_body = Request,
+    responses(
+        (status = 201, description = "It is claimed, and on disk", body = Answer),
+        (status = 200, description = "This owner had claimed it before", body = Answer),
+        (status = 409, description = "It is taken", body = Answer),
+        (status = 422, description = "The rule rejects it", body = Answer),
+        (status = 405, description = "The registry is attached"),
+        (status = 507, description = "The disk is full")))]
 pub(super) async fn claim(registry: Named, uri: Uri, body: JsonBody) -> Result<Response, Problem> {
     let request = Request::parse(&registry, &uri, &body)?;
     Ok(match registry.claim(&request.id, request.owner.as_deref()).await? {
@@ -68,6 +86,15 @@ pub(super) async fn claim(registry: Named, uri: Uri, body: JsonBody) -> Result<R
     })
 }
 
+/// Release an ID
+#[utoipa::path(post, path = "/v1/registries/{name}/release", tag = "registries",
+    params(RegistryName), request_body = Request,
+    responses(
+        (status = 200, description = "It is released", body = Answer),
+        (status = 404, description = "It is not claimed, or there is no such registry"),
+        (status = 409, description = "The claim has another owner"),
+        (status = 405, description = "The registry is attached"),
+        (status = 507, description = "The disk is full")))]
 pub(super) async fn release(
     registry: Named,
     uri: Uri,
@@ -76,7 +103,7 @@ pub(super) async fn release(
     let request = Request::parse(&registry, &uri, &body)?;
     match registry.release(&request.id, request.owner.as_deref()).await? {
         Release::Released => Ok(request.answer(StatusCode::OK, "released", None)),
-        Release::NotClaimed => Err(Problem::new(StatusCode::NOT_FOUND, "this ID is not claimed")),
+        Release::NotClaimed => Err(Problem::not_found("this ID is not claimed")),
         Release::NotOwner => Err(Problem::new(
             StatusCode::CONFLICT,
             "this claim has an owner, and only that owner can release it",

@@ -1,10 +1,14 @@
 //! Decides whether a request may reach its handler.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 
 use super::problem::Problem;
+use crate::Server;
 use crate::access::{Access, Level};
 
 pub(super) fn admit(access: &Access, needed: Level, headers: &HeaderMap) -> Result<(), Problem> {
@@ -16,8 +20,11 @@ pub(super) fn admit(access: &Access, needed: Level, headers: &HeaderMap) -> Resu
             "without a token, Host must be localhost or a loopback address; set BLOOMGATE_TOKEN",
         );
     }
-    if headers.get(header::ORIGIN).is_some_and(|origin| !is_own_origin(origin, host)) {
-        return forbidden("requests from a web page on another site are refused");
+    let is_welcome = |origin| is_own_origin(origin, host) || access.origins().contains(origin);
+    if !headers.get(header::ORIGIN).is_none_or(is_welcome) {
+        return forbidden(
+            "requests from a web page on another site are refused; see allowed_origins",
+        );
     }
     match access.level_of(bearer_token(headers)) {
         level if level >= needed => Ok(()),
@@ -26,6 +33,28 @@ pub(super) fn admit(access: &Access, needed: Level, headers: &HeaderMap) -> Resu
             "send a valid token as Authorization: Bearer TOKEN",
         )),
         _ => forbidden("the read token allows only checks"),
+    }
+}
+
+/// The caller's rate limit. Every handler that tells whether keys are there spends from it.
+pub(super) struct Allowance(Option<(Arc<Server>, Level)>);
+
+impl FromRequestParts<Arc<Server>> for Allowance {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self, Problem> {
+        let caller = || (server.clone(), server.access.level_of(bearer_token(&parts.headers)));
+        Ok(Self(server.access.limits_reads().then(caller)))
+    }
+}
+
+impl Allowance {
+    pub fn spend(&self, keys: usize) -> Result<(), Problem> {
+        let Some((server, level)) = &self.0 else { return Ok(()) };
+        server.access.spend(*level, keys).map_err(|throttled| {
+            server.traffic.refused("read_rate");
+            Problem::new(StatusCode::TOO_MANY_REQUESTS, throttled.to_string())
+        })
     }
 }
 

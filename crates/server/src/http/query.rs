@@ -41,6 +41,16 @@ impl<'a> Query<'a> {
             .ok_or_else(|| Problem::bad_request("the query needs an id, as in ?id=alice"))
     }
 
+    /// Reads a value with `parse`, whose error says how to write one.
+    pub fn read<T>(
+        &self,
+        name: &str,
+        parse: fn(&str) -> Result<T, &'static str>,
+    ) -> Result<Option<T>, Problem> {
+        let value = self.text(name)?.map(|text| parse(&text)).transpose();
+        value.map_err(|hint| Problem::bad_request(format!("{name}: {hint}")))
+    }
+
     pub fn parse<T: FromStr>(&self, name: &str, expected: &str) -> Result<Option<T>, Problem> {
         // In any letter case, because Python writes `False`.
         let value = self.text(name)?.map(|text| text.to_ascii_lowercase().parse()).transpose();

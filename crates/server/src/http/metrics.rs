@@ -1,0 +1,97 @@
+//! `/metrics`, for Prometheus.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::info::Info;
+use prometheus_client::registry::Registry;
+
+use super::problem::Problem;
+use super::registries::{self, Description};
+use crate::Server;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type Labels = Vec<(&'static str, String)>;
+
+/// One figure for each of several things of a kind.
+struct Figures<'a, T> {
+    metrics: &'a mut Registry,
+    things: Vec<(Labels, T)>,
+}
+
+impl<T> Figures<'_, T> {
+    fn counter(&mut self, name: &str, help: &str, figure: impl Fn(&T) -> u64) {
+        let family = Family::<Labels, Counter>::default();
+        for (labels, thing) in &self.things {
+            family.get_or_create(labels).inc_by(figure(thing));
+        }
+        self.metrics.register(name, help, family);
+    }
+
+    fn gauge<F: Into<Option<f64>>>(&mut self, name: &str, help: &str, figure: impl Fn(&T) -> F) {
+        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        for (labels, thing) in &self.things {
+            figure(thing).into().map(|figure| family.get_or_create(labels).set(figure));
+        }
+        self.metrics.register(name, help, family);
+    }
+
+    fn state(&mut self, states: &[&str], state: impl Fn(&T) -> &str) {
+        let family = Family::<Labels, Gauge>::default();
+        for (labels, thing) in &self.things {
+            for &possible in states {
+                let labels = [&labels[..], &[("state", possible.to_owned())]].concat();
+                family.get_or_create(&labels).set((state(thing) == possible).into());
+            }
+        }
+        self.metrics.register("state", "1 for the state that it is in", family);
+    }
+}
+
+/// Metrics for Prometheus
+#[utoipa::path(get, path = "/metrics", tag = "server", responses(
+    (status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
+pub(super) async fn metrics(
+    State(server): State<Arc<Server>>,
+) -> Result<impl IntoResponse, Problem> {
+    let mut metrics = Registry::with_prefix("bloomgate");
+    metrics.register("build", "The version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+    server.traffic.register(&mut metrics);
+    of_registries(&mut metrics, registries::descriptions(&server).await?);
+
+    let mut text = String::new();
+    // Writing to a string cannot fail.
+    let _ = encode(&mut text, &metrics);
+    Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], text))
+}
+
+fn of_registries(metrics: &mut Registry, registries: Vec<Description>) {
+    let things =
+        registries.into_iter().map(|it| (vec![("registry", it.name.clone())], it)).collect();
+    let mut add = Figures { metrics: metrics.sub_registry_with_prefix("registry"), things };
+    add.state(&["ready", "loading", "bypassed", "unreachable"], |it| it.state);
+    add.gauge("ids", "IDs in the table", |it| it.ids.map(|ids| ids as f64));
+    add.gauge("lag_seconds", "The age of the last read of the change log", |it| it.lag_seconds);
+    add.counter("checks", "IDs checked", |it| it.checks);
+    add.counter("decided_by_filter", "IDs that the filter answered for", |it| it.decided_by_filter);
+    add.counter("database_queries", "IDs looked up in the table", |it| it.database_queries);
+    add.counter("polls", "Reads of the change log", |it| it.polls);
+    add.counter("claims", "IDs claimed", |it| it.claims);
+    add.counter("releases", "IDs released", |it| it.releases);
+    add.counter("rebuilds", "Filters built from the table", |it| it.rebuilds);
+    add.gauge("filter_bytes", "The size of the filter", |it| it.filter.bytes as f64);
+    add.gauge("filter_fill_ratio", "The share of bits set", |it| it.filter.fill);
+    add.gauge("error_rate", "The error rate asked for", |it| it.filter.error_rate);
+    add.gauge("estimated_error_rate", "The rate, from the bits", |it| {
+        it.filter.estimated_error_rate
+    });
+    add.gauge("observed_error_rate", "The rate, from checks", |it| it.filter.observed_error_rate);
+}
