@@ -35,8 +35,9 @@ impl Tls {
             .and_then(|chain| (!chain.is_empty()).then_some(chain).ok_or(pem::Error::NoItemsFound))
             .map_err(unreadable("certificate", certificate))?;
         let key = PrivateKeyDer::from_pem_file(key).map_err(unreadable("private key", key))?;
-        let config =
-            ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+        #[expect(deprecated, reason = "it lacks only post-quantum key exchange")]
+        let provider = rustls::crypto::ring::default_provider();
+        let config = ServerConfig::builder_with_provider(provider.into())
                 .with_safe_default_protocol_versions()?
                 .with_no_client_auth()
                 .with_single_cert(chain, key)?;
