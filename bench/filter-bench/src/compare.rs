@@ -48,28 +48,36 @@ fn contenders(options: &Options, size: u64, spare: u64) -> anyhow::Result<Conten
 
 /// The best of at least three rounds, in nanoseconds a key. Rounds go on for long enough that an
 /// idle second core wakes up.
-fn time(keys: usize, mut round: impl FnMut()) -> f64 {
+fn best(keys: usize, mut round: impl FnMut() -> Duration) -> f64 {
     let (first, mut best, mut rounds) = (Instant::now(), Duration::MAX, 0);
     while rounds < 3 || first.elapsed() < Duration::from_millis(80) {
-        let started = Instant::now();
-        round();
-        (best, rounds) = (best.min(started.elapsed()), rounds + 1);
+        (best, rounds) = (best.min(round()), rounds + 1);
     }
     best.as_secs_f64() * 1e9 / keys as f64
+}
+
+fn elapsed(work: impl FnOnce()) -> Duration {
+    let started = Instant::now();
+    work();
+    started.elapsed()
+}
+
+fn time(keys: usize, mut round: impl FnMut()) -> f64 {
+    best(keys, || elapsed(&mut round))
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
     eprintln!("kernel: {}", KeyHasher::new(0).kernel());
     for &size in &options.sizes {
         let count = size.min(MOST_TIMED_KEYS) as usize;
-        // Large filters take long to fill, so one serves as many kinds of keys as it has room for.
-        let kinds_per_filter = if size >= 10 * MOST_TIMED_KEYS { options.keys.len() } else { 1 };
         let bytes = Plan::new(size, ERROR_RATE)?.bytes() as usize;
         let mut memory = Memory::new(bytes, count);
         let [mut left, mut right] = [(); 2].map(|()| Memory::new(bytes / 2, count / 2));
 
+        // A large filter takes long to fill, and barely notices the keys of the kinds before.
+        let kinds_per_filter = if size >= 10 * MOST_TIMED_KEYS { options.keys.len() } else { 1 };
         for kinds in options.keys.chunks(kinds_per_filter) {
-            let mut contenders = contenders(options, size, (count * kinds.len()) as u64)?;
+            let mut contenders = contenders(options, size, count as u64)?;
             for &kind in kinds {
                 let report = |library: &str, call: &str, [insert, hit, miss]: [f64; 3]| {
                     println!(
@@ -89,7 +97,10 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
                 let mut found = vec![false; count];
                 for (library, filter) in &mut contenders {
                     for &call in filter.calls() {
-                        let insert = time(count, || filter.insert(call, &present));
+                        let insert = best(count, || {
+                            filter.rewind();
+                            elapsed(|| filter.insert(call, &present))
+                        });
                         let hit = time(count, || filter.contains(call, &present, &mut found));
                         ensure!(!found.contains(&false), "{library} lost a key");
                         let miss = time(count, || filter.contains(call, &absent, &mut found));

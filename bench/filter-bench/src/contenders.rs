@@ -23,6 +23,9 @@ pub trait Contender {
         &[Call::Single]
     }
 
+    /// Forgets the timed keys, if repeating a key could be cheaper than adding it.
+    fn rewind(&mut self) {}
+
     fn insert(&mut self, call: Call, keys: &KeySet);
 
     fn contains(&self, call: Call, keys: &KeySet, found: &mut [bool]);
@@ -32,7 +35,10 @@ fn each(keys: &KeySet, found: &mut [bool], contains: impl Fn(&[u8]) -> bool) {
     keys.iter().zip(found).for_each(|(key, found)| *found = contains(key));
 }
 
-pub struct Bloomgate(Option<BloomFilter>);
+pub struct Bloomgate {
+    start: BloomFilter,
+    filter: Option<BloomFilter>,
+}
 
 impl Bloomgate {
     /// Leaves room for `spare` keys.
@@ -44,7 +50,7 @@ impl Bloomgate {
             hashes.fill_with(|| random.u64(..));
             filter.insert_hashes(&hashes)?;
         }
-        Ok(Self(Some(filter)))
+        Ok(Self { start: filter, filter: None })
     }
 }
 
@@ -53,9 +59,14 @@ impl Contender for Bloomgate {
         &[Call::Batch, Call::TwoCores, Call::Single]
     }
 
+    fn rewind(&mut self) {
+        self.filter = None;
+        self.filter = Some(self.start.try_clone().expect("there is memory for a copy"));
+    }
+
     fn insert(&mut self, call: Call, keys: &KeySet) {
         const ROOM: &str = "the filter has room";
-        let mut filter = self.0.take().expect("it is always put back");
+        let mut filter = self.filter.take().expect("it is always put back");
         match call {
             Call::Single => keys.iter().for_each(|key| _ = filter.insert(key).expect(ROOM)),
             Call::Batch => _ = filter.insert_many(&keys.all()).expect(ROOM),
@@ -67,11 +78,11 @@ impl Contender for Bloomgate {
                 filter = shared.into_inner();
             }
         }
-        self.0 = Some(filter);
+        self.filter = Some(filter);
     }
 
     fn contains(&self, call: Call, keys: &KeySet, found: &mut [bool]) {
-        let filter = self.0.as_ref().expect("it is always put back");
+        let filter = self.filter.as_ref().expect("it is always put back");
         match call {
             Call::Single => each(keys, found, |key| filter.contains(key)),
             Call::Batch => filter.contains_many(&keys.all(), found),
