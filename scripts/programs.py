@@ -23,6 +23,7 @@ DEBIAN = {
     "sysbench": ["sysbench"],
     "chromium": ["chromium", "fonts-nanum", "fonts-dejavu-core"],
     "promtool": ["prometheus"],
+    "systemd": ["systemd"],
 }
 CONDA = {"mysql": ["mysql-server", "mysql-client"]}
 
@@ -90,9 +91,10 @@ def program(name: str) -> list[str]:
     paths = [path for folder in folders for path in prefix.glob(f"{folder}/{name}")]
     if not paths:
         sys.exit(f"there is no program {name} in {prefix}")
-    patterns = ["usr/lib/*-linux-*", "usr/lib/*-linux-*/pulseaudio", "lib/*-linux-*"]
+    patterns = ["usr/lib/*-linux-*", "lib/*-linux-*", "usr/lib/*/pulseaudio", "usr/lib/*/systemd"]
     libraries = ":".join(str(folder) for pattern in patterns for folder in prefix.glob(pattern))
-    return ["env", f"LD_LIBRARY_PATH={libraries}", str(paths[0])]
+    fonts = [f"XDG_DATA_HOME={prefix}/usr/share"] if package == "chromium" else []
+    return ["env", f"LD_LIBRARY_PATH={libraries}", *fonts, str(paths[0])]
 
 
 if __name__ == "__main__":

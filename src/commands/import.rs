@@ -43,7 +43,7 @@ impl Import {
         config.create_data_directory()?;
         let table = address.owned(&registry.name, registry.rule)?;
         table.create()?;
-        let rejects = self.rejects.as_deref().map(|path| Rejects::create(path)).transpose()?;
+        let rejects = self.rejects.as_deref().map(Rejects::create).transpose()?;
         let mut report = Report { rejects, ..Report::default() };
 
         let mut sorting = Sorting::new(&config.data);

@@ -105,14 +105,17 @@ fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
 fn start(settings: Settings, tables: &Tables) -> Result<Registry> {
     let (name, rule) = (&settings.name, settings.rule);
     // A database that is down comes back by itself. Any other fault needs a person, who is here now.
-    let announce = |table: &dyn Database, holds: bloomgate_registry::Result<String>| match holds {
-        Ok(holds) => {
-            Ok(info!(registry = %name, "{name}: {holds}, rule {rule}, in {}", table.location()))
+    let announce = |table: &dyn Database, holds: bloomgate_registry::Result<String>| {
+        match holds {
+            Ok(holds) => {
+                info!(registry = %name, "{name}: {holds}, rule {rule}, in {}", table.location())
+            }
+            Err(Error::Unavailable(reason)) => {
+                warn!(registry = %name, "{name}: {reason}; checks get 503 until it answers");
+            }
+            Err(error) => return Err(error),
         }
-        Err(Error::Unavailable(reason)) => {
-            Ok(warn!(registry = %name, "{name}: {reason}; checks get 503 until it answers"))
-        }
-        Err(error) => Err(error),
+        Ok(())
     };
     Ok(match tables {
         Tables::Owned(address) => {

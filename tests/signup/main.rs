@@ -7,6 +7,7 @@ mod attaching;
 mod bad_input;
 mod durability;
 mod import;
+mod limits;
 mod settings;
 #[path = "../common/site.rs"]
 mod site;

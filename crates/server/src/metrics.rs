@@ -9,6 +9,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Registry, Unit};
 
 const SECONDS: [f64; 9] = [1e-5, 1e-4, 5e-4, 1e-3, 5e-3, 0.025, 0.1, 1.0, 10.0];
+const LIMITS: [&str; 4] = ["connections", "read_rate", "request_memory", "request_time"];
 
 type Label = [(&'static str, &'static str); 1];
 
@@ -29,10 +30,13 @@ pub(crate) struct Open(Gauge);
 
 impl Default for Traffic {
     fn default() -> Self {
+        // An alert on a rate would miss the first step of a series that did not start at zero.
+        let refusals = Family::<Label, Counter>::default();
+        LIMITS.iter().for_each(|&limit| drop(refusals.get_or_create(&[("limit", limit)])));
         Self {
             requests: Family::new_with_constructor(|| Histogram::new(SECONDS)),
             connections: Family::default(),
-            refusals: Family::default(),
+            refusals,
         }
     }
 }

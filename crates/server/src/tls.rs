@@ -38,9 +38,9 @@ impl Tls {
         #[expect(deprecated, reason = "it lacks only post-quantum key exchange")]
         let provider = rustls::crypto::ring::default_provider();
         let config = ServerConfig::builder_with_provider(provider.into())
-                .with_safe_default_protocol_versions()?
-                .with_no_client_auth()
-                .with_single_cert(chain, key)?;
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(chain, key)?;
         Ok(Self(Arc::new(config).into()))
     }
 }

@@ -237,6 +237,12 @@ impl Log {
         }
         let growth = last.rows.zip(first.rows).map_or(0, |(now, before)| now - before);
         let removed = (added.len() as i64 - growth).max(0) as u64;
-        Ok(Poll::Changes(Changes { added, repeats: 0, removed, cursor: last.cursor(epoch), is_last }))
+        Ok(Poll::Changes(Changes {
+            added,
+            repeats: 0,
+            removed,
+            cursor: last.cursor(epoch),
+            is_last,
+        }))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use prometheus_client::encoding::text::encode;
+use prometheus_client::encoding::prometheus_text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -17,7 +17,7 @@ use super::problem::Problem;
 use super::registries::{self, Description};
 use crate::Server;
 
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -58,7 +58,7 @@ impl<T> Figures<'_, T> {
 
 /// Metrics for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "server", responses(
-    (status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
+    (status = 200, description = "The metrics", body = String)))]
 pub(super) async fn metrics(
     State(server): State<Arc<Server>>,
 ) -> Result<impl IntoResponse, Problem> {
@@ -70,7 +70,7 @@ pub(super) async fn metrics(
     let mut text = String::new();
     // Writing to a string cannot fail.
     let _ = encode(&mut text, &metrics);
-    Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], text))
+    Ok(([(header::CONTENT_TYPE, TEXT_FORMAT)], text))
 }
 
 fn of_registries(metrics: &mut Registry, registries: Vec<Description>) {

@@ -3,6 +3,7 @@
 mod body;
 mod checks;
 mod claims;
+mod console;
 mod guard;
 mod metrics;
 mod plan;
@@ -32,6 +33,7 @@ const BUFFER_BYTES: usize = 80 << 10;
 
 fn router(server: Arc<Server>) -> Router {
     let mut api = Routes::new(server.clone());
+    console::files().for_each(|(path, file)| api.page(path, file));
     api.open(routes!(probes::healthz));
     api.open(routes!(probes::readyz));
     if server.has_metrics {

@@ -8,6 +8,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
+use axum::routing::MethodRouter;
 use axum::{Extension, Router};
 use tower_http::cors::{AllowOrigin, CorsLayer};
 use utoipa::OpenApi;
@@ -73,6 +74,12 @@ impl Routes {
         self.add(route, Level::Full, Duration::MAX);
     }
 
+    /// A file of the console. It needs no token, and is no part of the API.
+    pub fn page(&mut self, path: &str, file: MethodRouter<Arc<Server>>) {
+        let file = self.guarded(file, "console", Level::Probe, self.deadline());
+        self.router = std::mem::take(&mut self.router).route(path, file);
+    }
+
     /// One span for the body to arrive, and one to answer.
     fn deadline(&self) -> Duration {
         self.server.limits.request.saturating_mul(2)
@@ -87,9 +94,19 @@ impl Routes {
                 name = operation.operation_id.clone().unwrap_or_default().leak();
             }
         }
-        let gate = Gate { server: self.server.clone(), operation: name, level, deadline };
-        let handler = handler.route_layer(from_fn_with_state(Arc::new(gate), pass));
+        let handler = self.guarded(handler, name, level, deadline);
         self.router = std::mem::take(&mut self.router).routes((schemas, paths, handler));
+    }
+
+    fn guarded(
+        &self,
+        handler: MethodRouter<Arc<Server>>,
+        operation: &'static str,
+        level: Level,
+        deadline: Duration,
+    ) -> MethodRouter<Arc<Server>> {
+        let gate = Gate { server: self.server.clone(), operation, level, deadline };
+        handler.route_layer(from_fn_with_state(Arc::new(gate), pass))
     }
 
     pub fn finish(mut self) -> Router {
