@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bloomgate_keys::Rule;
 
 use crate::database::{AttachedTable, OwnedTable};
-use crate::{Error, Name, Result, sqlite};
+use crate::{Error, Name, Result, mysql, sqlite};
 
 /// Where a database is. It may hold a password, so it has no way to be printed.
 #[derive(Clone, PartialEq, Eq)]
@@ -55,7 +55,7 @@ impl Address {
 
             Self::Postgres(url) => crate::postgres::owned(url, name, rule)?,
 
-            Self::MySql(_) => return Err(Error::Setup("MySQL is not supported".into())),
+            Self::MySql(url) => Arc::new(mysql::Owned::open(url, name, rule)?),
         })
     }
 
@@ -66,7 +66,7 @@ impl Address {
 
             Self::Postgres(url) => crate::postgres::attached(url, name, column),
 
-            Self::MySql(_) => Err(Error::Setup("MySQL is not supported".into())),
+            Self::MySql(url) => Ok(Arc::new(mysql::Table::open(url, name, column)?)),
         }
     }
 }

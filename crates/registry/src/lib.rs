@@ -16,6 +16,7 @@ mod grouper;
 pub mod import;
 mod indexes;
 mod mirror;
+mod mysql;
 mod name;
 mod pool;
 mod postgres;
