@@ -142,3 +142,28 @@ fn a_claim_outlives_a_crash_of_the_database(engine: Engine) {
     server.wait_for("ready");
     server.assert_all(&names, "taken");
 }
+
+tests!(servers: a_registry_of_format_1_opens_whole);
+
+/// This SQL is what format 1 stores. It never changes.
+fn a_registry_of_format_1_opens_whole(engine: Engine) {
+    let db = Db::new(engine);
+    db.run(engine.pick(
+        "",
+        "CREATE TABLE bloomgate_registries (name text PRIMARY KEY, rule text NOT NULL, format integer NOT NULL);
+         CREATE TABLE bloomgate_ids_usernames (
+             key bytea PRIMARY KEY, spelling bytea, owner bytea, claimed_at timestamptz DEFAULT now())",
+        "CREATE TABLE bloomgate_registries (
+             name VARCHAR(40) NOT NULL PRIMARY KEY, rule VARCHAR(40) NOT NULL, format INT NOT NULL) COLLATE ascii_bin;
+         CREATE TABLE bloomgate_ids_usernames (`key` VARBINARY(1056) NOT NULL PRIMARY KEY,
+             spelling MEDIUMBLOB, owner MEDIUMBLOB, claimed_at DATETIME DEFAULT (UTC_TIMESTAMP()))",
+    ));
+    db.run(
+        "INSERT INTO bloomgate_registries VALUES ('usernames', 'username', 1);
+         INSERT INTO bloomgate_ids_usernames VALUES ('alice', 'Alice', 'user-1', NULL), ('홍길동', NULL, NULL, NULL)",
+    );
+    let site = Site::new();
+    let server = site.configure(&format!("database = '{}'", db.url)).serve_ready();
+    server.expect(&[("ALICE", "taken"), ("홍길동", "taken"), ("bob", "available")]);
+    assert_eq!(server.post("claim", json!({"id": "alice", "owner": "user-1"})).status, 200);
+}

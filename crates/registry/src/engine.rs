@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bloomgate_keys::Rule;
 
 use crate::database::{AttachedTable, OwnedTable};
-use crate::{Error, Name, Result, mysql, sqlite};
+use crate::{Error, Name, Result, mysql, postgres, sqlite};
 
 /// Where a database is. It may hold a password, so it has no way to be printed.
 #[derive(Clone, PartialEq, Eq)]
@@ -52,9 +52,7 @@ impl Address {
     pub fn owned(&self, name: &Name, rule: Rule) -> Result<Arc<dyn OwnedTable>> {
         Ok(match self {
             Self::Sqlite(path) => Arc::new(sqlite::Owned::open(path, name, rule)?),
-
-            Self::Postgres(url) => crate::postgres::owned(url, name, rule)?,
-
+            Self::Postgres(url) => postgres::owned(url, name, rule)?,
             Self::MySql(url) => Arc::new(mysql::Owned::open(url, name, rule)?),
         })
     }
@@ -63,9 +61,7 @@ impl Address {
     pub fn attached(&self, name: &Name, column: &Column) -> Result<Arc<dyn AttachedTable>> {
         match self {
             Self::Sqlite(path) => Ok(Arc::new(sqlite::Attached::open(path, name, column)?)),
-
-            Self::Postgres(url) => crate::postgres::attached(url, name, column),
-
+            Self::Postgres(url) => postgres::attached(url, name, column),
             Self::MySql(url) => Ok(Arc::new(mysql::Table::open(url, name, column)?)),
         }
     }

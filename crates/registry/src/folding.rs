@@ -148,7 +148,8 @@ mod tests {
             .filter(|&c| c != '똠')
             .map(|c| (c, c.to_lowercase().to_string().into()));
         let uuid = "0A0B0C0D-0000-4000-8000-00000000000F";
-        let cases: [(Folding, &[(&str, Option<&str>)]); 4] = [
+        type ValuesAndKeys<'a> = &'a [(&'a str, Option<&'a str>)];
+        let cases: [(Folding, ValuesAndKeys); 4] = [
             (Folding::Bytes(short), &[("é가 ", Some("é가")), ("bob ", None), ("a\0", None)]),
             (
                 Folding::Weights(short, Weights::new(lower)),

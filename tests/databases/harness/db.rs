@@ -18,7 +18,7 @@ pub struct Db {
 }
 
 enum Home {
-    Folder(TempDir),
+    Folder(#[expect(dead_code, reason = "held to be dropped")] TempDir),
     Server(Arc<Instance>),
 }
 

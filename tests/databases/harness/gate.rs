@@ -7,7 +7,7 @@ use super::{Db, PATIENCE, eventually};
 use crate::site::{BINARY, Client, Server, Site, USERNAMES, names};
 
 /// The registry of every test.
-pub const NAME: &str = "usernames";
+const NAME: &str = "usernames";
 
 /// What a command did. `said` is both of its streams.
 #[derive(Debug)]

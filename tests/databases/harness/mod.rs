@@ -1,5 +1,4 @@
 //! Databases for tests to work in, and bloomgate in front of them.
-#![allow(dead_code, reason = "not every engine's tests use all of it")]
 
 mod connection;
 mod db;
@@ -9,13 +8,7 @@ mod instance;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-#[allow(unused_imports)]
-pub use self::{
-    connection::Connection,
-    db::Db,
-    gate::{NAME, Outcome},
-    instance::Instance,
-};
+pub use self::{connection::Connection, db::Db, instance::Instance};
 
 /// Long enough for anything that is bound to happen, on a machine that is very busy.
 pub const PATIENCE: Duration = Duration::from_secs(90);
@@ -57,6 +50,7 @@ impl Engine {
 }
 
 /// Prints past the capture of a test's output.
+#[expect(clippy::explicit_write, reason = "`eprintln!` is captured")]
 pub fn say(sentence: &str) {
     writeln!(std::io::stderr(), "{sentence}").unwrap();
 }

@@ -15,9 +15,9 @@ use super::writes::{self, LONGEST_KEY};
 use crate::database::{Cursor, Database, LoadStart, Outcome, OwnedTable, Poll, Presence, Write};
 use crate::folding::Folding;
 use crate::pool::Pool;
-use crate::{Column, Error, Name, Result};
+use crate::{Column, Error, Name, Result, record};
 
-const FORMAT: u32 = 1;
+const FORMAT: i64 = 1;
 
 pub(crate) struct Owned {
     table: Table,
@@ -55,23 +55,14 @@ impl Owned {
             "SELECT rule, format FROM {} WHERE name = '{name}'",
             objects.qualify("bloomgate_registries")
         );
-        let recorded: Option<(String, u32)> = match session.rows(&query) {
+        let recorded: Option<(String, i64)> = match session.rows(&query) {
             Err(failure) if failure.code() == Some(code::NO_TABLE) => None,
             rows => rows?.pop(),
         };
-        let problem = match recorded {
-            None => return Ok(false),
-            Some((_, format)) if format != FORMAT => format!(
-                "registry {name} has format {format}, and this release reads format {FORMAT}; upgrade bloomgate"
-            ),
-            Some((stored, _)) if stored != rule.name() => format!(
-                "registry {name} was created with the rule \"{stored}\", not \"{rule}\"; set rule = \
-                 \"{stored}\", or import the IDs into a new registry"
-            ),
-            Some(_) if has_table(session, objects, "ids")? => return Ok(true),
-            Some(_) => format!("the table {table} is missing; restore it from a backup"),
-        };
-        Err(Failure::Setup(problem))
+        let Some((stored, format)) = recorded else { return Ok(false) };
+        record::verify(name, rule, &stored, format, FORMAT).map_err(Failure::Setup)?;
+        let missing = || format!("the table {table} is missing; restore it from a backup");
+        has_table(session, objects, "ids")?.then_some(true).ok_or_else(|| Failure::Setup(missing()))
     }
 
     /// The record comes last, so that a start that was cut short is taken up again.
