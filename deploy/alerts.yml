@@ -34,6 +34,22 @@ groups:
           summary: "Checks of {{ $labels.registry }} get 503."
           remedy: "The reason is in /v1/registries."
 
+      - alert: BloomgateFiltersNearlyOutOfMemory
+        expr: bloomgate_store_memory_bytes > 0.8 * bloomgate_store_memory_limit_bytes
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The named filters are near their memory limit, past which none can be created or grow."
+          remedy: "Remove some, or raise memory_limit under [filters]."
+
+      - alert: BloomgateDiskFailing
+        expr: bloomgate_store_writes_failing + bloomgate_store_snapshots_failing > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The named filters cannot be written to the disk."
+          remedy: "The cause is in the log. Make room or replace the disk, and restart."
+
       - alert: BloomgateOverloaded
         expr: rate(bloomgate_refusals_total{limit!="read_rate"}[5m]) > 0
         for: 10m

@@ -11,9 +11,11 @@ use bloomgate_keys::Rule;
 use bloomgate_registry::{Address, Column, Name};
 use serde::Deserialize;
 
+use crate::filter_settings::FilterSettings;
 use crate::server_settings::ServerSettings;
 
 const DEFAULT_FILE: &str = "bloomgate.toml";
+pub const STORE_FOLDER: &str = "filters";
 const DEFAULT_REGISTRY: &str = "usernames";
 
 #[derive(clap::Args)]
@@ -33,6 +35,7 @@ pub struct Config {
     pub is_default: bool,
     pub data: PathBuf,
     pub server: ServerSettings,
+    pub filters: FilterSettings,
     pub registries: Vec<RegistryConfig>,
 }
 
@@ -56,6 +59,7 @@ pub enum Tables {
 #[serde(default, deny_unknown_fields)]
 struct File {
     server: ServerSettings,
+    filters: FilterSettings,
     registries: BTreeMap<String, Entry>,
 }
 
@@ -136,6 +140,7 @@ impl File {
         };
         Ok(Config {
             server: self.server,
+            filters: self.filters,
             registries: self.registries.into_iter().map(registry).collect::<Result<_>>()?,
             file: path.to_owned(),
             is_default,
@@ -224,14 +229,22 @@ impl Config {
         })
     }
 
-    /// The directory holds a list of accounts, so a new one is private to its user.
+    pub fn store_folder(&self) -> PathBuf {
+        self.data.join(STORE_FOLDER)
+    }
+
     pub fn create_data_directory(&self) -> Result<()> {
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        let created = builder.recursive(true).create(&self.data);
+        let created = private_folder().recursive(true).create(&self.data);
         created.with_context(|| format!("cannot create the data directory {}", self.data.display()))
     }
+}
+
+/// A data directory holds a list of accounts, so a new one is private to its user.
+pub fn private_folder() -> fs::DirBuilder {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder
 }
 
 impl RegistryConfig {

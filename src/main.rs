@@ -3,6 +3,7 @@
 mod commands;
 mod config;
 mod config_file;
+mod filter_settings;
 mod log;
 mod progress;
 mod rejects;

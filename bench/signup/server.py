@@ -59,7 +59,7 @@ class Server:
 @contextmanager
 def running(binary: Path, folder: Path) -> Iterator[Server]:
     started = time.perf_counter()
-    command: harness.Command = [binary, "serve", "--http", "127.0.0.1:0"]
+    command: harness.Command = [binary, "serve", "--http", "127.0.0.1:0", "--resp", "127.0.0.1:0"]
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
         try:
             addresses = (line.split("http://")[1] for line in process.stderr or () if "http://" in line)

@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod attach;
+mod backup;
 mod completions;
 mod detach;
 mod filters;
@@ -19,6 +20,7 @@ pub enum Command {
     Import(import::Import),
     Attach(attach::Attach),
     Detach(detach::Detach),
+    Backup(backup::Backup),
     #[command(flatten)]
     Filters(filters::Command),
     Completions(completions::Completions),
@@ -31,6 +33,7 @@ impl Command {
             Self::Import(import) => run_async(LogArgs::default(), import.run()),
             Self::Attach(attach) => attach.run().map(|()| ExitCode::SUCCESS),
             Self::Detach(detach) => detach.run().map(|()| ExitCode::SUCCESS),
+            Self::Backup(backup) => backup.run().map(|()| ExitCode::SUCCESS),
             Self::Filters(command) => command.run(),
             Self::Completions(completions) => completions.run().map(|()| ExitCode::SUCCESS),
         }

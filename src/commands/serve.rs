@@ -1,26 +1,27 @@
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use bloomgate_registry::{Database, Error, Registry, Settings, ids_in_snapshot};
 use bloomgate_server::{Ports, Service, Tls};
+use bloomgate_store::Store;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::{Instant, timeout_at};
 use tracing::{info, warn};
 
 use crate::config::{ConfigArgs, RegistryConfig, Tables};
 use crate::log::LogArgs;
-use crate::reserved;
 use crate::signals::stop_requested;
+use crate::{reserved, units};
 
 /// A filter that loads this quickly is waited for, so that the first checks already use it.
 const QUICK_LOAD: Duration = Duration::from_millis(200);
 /// A client whose connection finds this queue full waits a second before it tries again.
 const BACKLOG: u32 = 4096;
 
-/// Answer ID checks and claims over HTTP
+/// Answer for registries, named filters and blocklists, over HTTP and the Redis protocol
 #[derive(clap::Args)]
 pub struct Serve {
     #[command(flatten)]
@@ -28,6 +29,9 @@ pub struct Serve {
     /// Where to listen. Any address but loopback needs BLOOMGATE_TOKEN
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8407", value_parser = address)]
     http: SocketAddr,
+    /// Where to listen for Redis clients
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:6407", value_parser = address)]
+    resp: SocketAddr,
     /// Encrypt every port with this certificate chain, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -48,21 +52,22 @@ impl Serve {
     pub async fn run(self) -> Result<()> {
         let stop = stop_requested()?;
         let config = self.config.load()?;
-        ensure!(
-            !config.registries.is_empty(),
-            "{} names no registry; add one, such as [registries.usernames]",
-            config.file.display()
-        );
         config.registries.iter().try_for_each(refuse_if_lost)?;
         let settings = config.registries.iter().map(settings).collect::<Result<Vec<_>>>()?;
-        let limits = config.server.limits().with_context(|| config.file.display().to_string())?;
+        let in_file = || config.file.display().to_string();
+        let limits = config.server.limits().with_context(in_file)?;
+        let default_error_rate = config.filters.error_rate().with_context(in_file)?;
+        let memory_limit = config.filters.memory_limit().with_context(in_file)?;
         let access = config.server.access()?;
         access.allow_listening_on(self.http)?;
+        access.allow_listening_on(self.resp)?;
         let tls = self.tls_cert.zip(self.tls_key).map(|(chain, key)| Tls::from_files(&chain, &key));
-        let ports = Ports { tls: tls.transpose()?, http: listen(self.http, "--http")? };
+        let (http, resp) = (listen(self.http, "--http")?, listen(self.resp, "--resp")?);
+        let ports = Ports { tls: tls.transpose()?, http, resp };
 
         config.create_data_directory()?;
         info!("data directory: {}", config.data.display());
+        let store = open_store(&config.store_folder(), memory_limit)?;
         let mut registries = Vec::new();
         for (registry, settings) in config.registries.iter().zip(settings) {
             let started = start(settings, &registry.tables);
@@ -74,6 +79,7 @@ impl Serve {
         }
 
         let secure = if ports.tls.is_some() { "s" } else { "" };
+        info!("listening on redis{secure}://{}", ports.resp.local_addr()?);
         info!("listening on http{secure}://{}", ports.http.local_addr()?);
         let stop = async {
             stop.await;
@@ -85,8 +91,9 @@ impl Serve {
                 });
             }
         };
+        let has_metrics = config.server.has_metrics();
         let service =
-            Service { registries, access, limits, has_metrics: config.server.has_metrics() };
+            Service { registries, store, default_error_rate, access, limits, has_metrics };
         bloomgate_server::serve(ports, service, stop).await?;
         info!("stopped");
         Ok(())
@@ -100,6 +107,14 @@ fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     let listener = socket.bind(address).and_then(|()| socket.listen(BACKLOG));
     listener
         .with_context(|| format!("cannot listen on {address} (choose another address with {flag})"))
+}
+
+fn open_store(folder: &Path, memory_limit: Option<u64>) -> Result<Store> {
+    let store = Store::open(folder, memory_limit).with_context(|| folder.display().to_string())?;
+    let stats = store.session().stats();
+    let [used, limit] = [stats.memory_bytes, stats.memory_limit].map(units::size);
+    info!("named filters: {}, in {used} of {limit}", units::count(stats.filters));
+    Ok(store)
 }
 
 fn start(settings: Settings, tables: &Tables) -> Result<Registry> {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_bloomgate");
-pub const SERVE: [&str; 3] = ["serve", "--http", "127.0.0.1:0"];
+pub const SERVE: [&str; 5] = ["serve", "--http", "127.0.0.1:0", "--resp", "127.0.0.1:0"];
 pub const USERNAMES: &str = "/v1/registries/usernames";
 
 pub struct Site(TempDir);

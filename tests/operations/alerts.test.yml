@@ -17,6 +17,10 @@ tests:
       - { series: 'bloomgate_registry_state{registry="down",state="unreachable"}', values: 1x40 }
       - { series: 'bloomgate_refusals_total{limit="connections"}', values: 0+5x40 }
       - { series: 'bloomgate_refusals_total{limit="read_rate"}', values: 0+5x40 }
+      - { series: bloomgate_store_memory_bytes, values: 90x40 }
+      - { series: bloomgate_store_memory_limit_bytes, values: 100x40 }
+      - { series: bloomgate_store_writes_failing, values: 0x40 }
+      - { series: bloomgate_store_snapshots_failing, values: 1x40 }
     promql_expr_test:
       - expr: count without (alertstate, severity, state) (ALERTS{alertstate="firing"})
         eval_time: 35m
@@ -26,3 +30,5 @@ tests:
           - { labels: '{alertname="BloomgateRegistryBypassed",registry="around"}', value: 1 }
           - { labels: '{alertname="BloomgateRegistryUnreachable",registry="down"}', value: 1 }
           - { labels: '{alertname="BloomgateOverloaded",limit="connections"}', value: 1 }
+          - { labels: '{alertname="BloomgateFiltersNearlyOutOfMemory"}', value: 1 }
+          - { labels: '{alertname="BloomgateDiskFailing"}', value: 1 }

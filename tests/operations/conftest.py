@@ -34,7 +34,7 @@ def eventually(condition):
 
 class Server:
     def __init__(self, folder, arguments, environment, port):
-        command = [BINARY, "serve", "--http", f"127.0.0.1:{port}", *arguments]
+        command = [BINARY, "serve", "--http", f"127.0.0.1:{port}", "--resp", "127.0.0.1:0", *arguments]
         self.process = subprocess.Popen(
             command, cwd=folder, env=os.environ | environment, stderr=subprocess.PIPE, text=True
         )

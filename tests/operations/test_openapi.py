@@ -17,6 +17,9 @@ READ = {
     "GET /v1/registries/{name}/check",
     "POST /v1/registries/{name}/check",
     "GET /v1/registries/{name}/suggest",
+    "GET /v1/filters",
+    "GET /v1/filters/{name}",
+    "POST /v1/filters/{name}/check",
 }
 
 

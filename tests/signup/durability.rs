@@ -88,7 +88,9 @@ fn a_full_disk_fails_claims_and_nothing_else() {
     if !on_small_disk("true").status().is_ok_and(|status| status.success()) {
         return eprintln!("skipped: this user cannot mount a small file system with unshare");
     }
-    let server = Server::start(&mut on_small_disk("\"$0\" serve --http 127.0.0.1:0 --data small"));
+    let server = Server::start(&mut on_small_disk(
+        "\"$0\" serve --http 127.0.0.1:0 --resp 127.0.0.1:0 --data small",
+    ));
     let filler = format!("/proc/{}/cwd/small/filler", server.process.id());
     let mut claimed = names("before", 10);
     assert!(claimed.iter().all(|id| server.claim(id) == 201));

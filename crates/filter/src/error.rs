@@ -39,6 +39,12 @@ pub enum Error {
     Full { capacity: u64 },
 
     #[error(
+        "the filter is full: it has grown {0} times and cannot grow again; build it with a larger \
+         capacity or expansion"
+    )]
+    TooManyLayers(u32),
+
+    #[error(
         "the filters cannot be merged because their {what} differs ({ours} and {theirs}); build \
          them with the same capacity, error rate and seed"
     )]

@@ -43,7 +43,7 @@ impl BloomFilter {
 
     /// As [`BloomFilter::write_to`], and records the name of the rule that the keys went through.
     pub fn write_with_rule(&self, mut writer: impl Write, rule: &str) -> Result<(), Error> {
-        format::write(&self.stack, rule, &mut writer)
+        format::write(self, rule, &mut writer)
     }
 
     /// Reads any filter and returns the name of its rule, which the caller must apply.

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::kernel::Source;
 use crate::stack::Stack;
 
-use crate::{Error, KeyHasher, Keys, Plan, Stats};
+use crate::{Error, Forecast, KeyHasher, Keys, Plan, Stats};
 
 /// A set that never forgets a key, and wrongly claims an absent one at no more than its error rate.
 ///
@@ -185,9 +185,24 @@ impl BloomFilter {
         self.stack.first.next().is_some()
     }
 
+    /// How many layers it has: one more each time it grows.
+    pub fn layers(&self) -> u32 {
+        self.stack.layers().count() as u32
+    }
+
+    /// The capacity of all its layers.
+    pub fn total_capacity(&self) -> u64 {
+        self.stack.total_capacity()
+    }
+
     /// The size of its bits.
     pub fn bytes(&self) -> u64 {
         self.stack.bytes()
+    }
+
+    /// Its fill and rate, at a cost that does not depend on its size.
+    pub fn forecast(&self) -> Forecast {
+        Forecast::of(self.stack.layers().map(|layer| (layer.shape, layer.keys())))
     }
 
     /// Describes the filter. This reads every bit.

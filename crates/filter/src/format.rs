@@ -3,11 +3,11 @@
 use std::io::{self, Read, Write};
 
 use crate::layer::Layer;
-use crate::memory::{self, LINE_BYTES};
+use crate::memory;
 use crate::model::{MAX_PROBES, Shape};
 use crate::stack::Stack;
 use crate::sync::Relaxed;
-use crate::{BloomFilter, Error, KeyHasher, Plan};
+use crate::{BloomFilter, Decoder, Encoder, Error, KeyHasher, Plan};
 
 /// The version of the file format that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -19,12 +19,12 @@ pub(crate) const WINDOWED_MAGIC: [u8; 8] = *b"\x89BLOOW\r\n";
 const HASH_ID: u8 = 1;
 const FIXED_FLAG: u8 = 1;
 const FIELDS_BYTES: usize = 28;
-const LAYER_BYTES: usize = 36;
-const CHECKSUM_BYTES: usize = 4;
+pub(crate) const LAYER_BYTES: usize = 36;
+pub(crate) const CHECKSUM_BYTES: usize = 4;
 /// Bounds what a header may claim, far above any real filter, so that sums cannot overflow.
 const MAX_COUNT: u64 = 1 << 48;
 /// Lines pass through a buffer that stays in the second-level cache.
-const BUFFER_LINES: usize = 4096;
+const BUFFER_BYTES: u64 = 256 << 10;
 
 /// The checked start of a filter file. It tells what the filter is before anything is allocated.
 #[derive(Clone, Debug)]
@@ -49,20 +49,13 @@ impl Header {
         let layers: Vec<_> = (0..layer_count).map(|_| table.layer()).collect();
         let rule = String::from_utf8(table.0.collect()).unwrap_or_default();
 
-        let possible = |&(shape, keys): &(Shape, u64)| {
-            [shape.lines, shape.capacity].iter().all(|count| (1..MAX_COUNT).contains(count))
-                && keys < MAX_COUNT
-                && shape.lines % shape.regions() == 0
-                && (1..=MAX_PROBES).contains(&shape.probes)
-                && shape.budget > 0.0
-        };
         let spent: f64 = layers.iter().map(|(shape, _)| shape.budget).sum();
         let known = hash == HASH_ID && flags & !FIXED_FLAG == 0 && !rule.is_empty();
         let rates = first_budget > 0.0
             && first_budget.max(spent) <= error_rate * (1.0 + 1e-9)
             && error_rate <= Plan::MAX_ERROR_RATE;
         match layers.first() {
-            Some(&(first, _)) if known && rates && layers.iter().all(possible) => {
+            Some(&(first, _)) if known && rates && layers.iter().all(is_possible) => {
                 let first = Shape { budget: first_budget, ..first };
                 let plan = Plan { error_rate, fixed: flags == FIXED_FLAG, first };
                 Ok(Self { plan, seed, rule, layers })
@@ -96,77 +89,91 @@ impl Header {
         self.bytes() + (self.layers.len() * CHECKSUM_BYTES) as u64
     }
 
+    /// Allocates the filter, for the bits that follow the header to be fed into.
+    pub fn decoder(&self) -> Result<Decoder, Error> {
+        memory::check_available(self.bytes())?;
+        let layer = |&(shape, keys): &(Shape, u64)| {
+            Layer::new(shape).inspect(|layer| layer.keys.store(keys, Relaxed))
+        };
+        let first = layer(&self.layers[0])?;
+        let stack = Stack { hasher: KeyHasher::new(self.seed), plan: self.plan, first };
+        for later in &self.layers[1..] {
+            stack.push(layer(later)?);
+        }
+        Ok(Decoder::new(BloomFilter { stack }, self.remaining_bytes()))
+    }
+
     /// Reads and checks the bits that follow the header, whatever the rule.
     pub fn read_filter(&self, mut reader: impl Read) -> Result<BloomFilter, Error> {
-        memory::check_available(self.bytes())?;
-        let first = read_layer(&mut reader, self.layers[0])?;
-
-        let stack = Stack { hasher: KeyHasher::new(self.seed), plan: self.plan, first };
-        for &layer in &self.layers[1..] {
-            stack.push(read_layer(&mut reader, layer)?);
+        let mut decoder = self.decoder()?;
+        let mut buffer = vec![0; decoder.remaining_bytes().min(BUFFER_BYTES) as usize];
+        while decoder.remaining_bytes() > 0 {
+            let piece = &mut buffer[..decoder.remaining_bytes().min(BUFFER_BYTES) as usize];
+            read_exact(&mut reader, piece)?;
+            decoder.feed(piece)?;
         }
-        Ok(BloomFilter { stack })
+        decoder.finish()
+    }
+
+    /// The header of a filter that has no keys yet.
+    pub fn empty(plan: Plan, seed: u64, rule: &str) -> Result<Self, Error> {
+        if !(1..=usize::from(u8::MAX)).contains(&rule.len()) {
+            return Err(Error::InvalidRuleName(rule.len()));
+        }
+        Ok(Self { plan, seed, rule: rule.to_owned(), layers: vec![(plan.first, 0)] })
+    }
+
+    /// The header of `stack` as it is now. Another thread may add a layer afterwards.
+    pub(crate) fn of(stack: &Stack, rule: &str) -> Result<Self, Error> {
+        let layers = stack.layers().map(|layer| (layer.shape, layer.keys())).collect();
+        Ok(Self { layers, ..Self::empty(stack.plan, stack.hasher.seed(), rule)? })
+    }
+
+    /// What [`Header::read`] reads.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let Plan { error_rate, fixed, first } = self.plan;
+        let flags = if fixed { FIXED_FLAG } else { 0 };
+        let counts = [HASH_ID, flags, self.layers.len() as u8, self.rule.len() as u8];
+        let settings =
+            [self.seed, error_rate.to_bits(), first.budget.to_bits()].map(u64::to_le_bytes);
+        let table: Vec<_> = self.layers.iter().map(|&layer| layer_entry(layer)).collect();
+        [
+            preamble(MAGIC),
+            section(&[&counts, settings.as_flattened()]),
+            section(&[table.as_flattened(), self.rule.as_bytes()]),
+        ]
+        .concat()
     }
 }
 
-pub(crate) fn write(stack: &Stack, rule: &str, writer: &mut dyn Write) -> Result<(), Error> {
-    let rule_length = u8::try_from(rule.len()).ok().filter(|&length| length > 0);
-    let rule_length = rule_length.ok_or(Error::InvalidRuleName(rule.len()))?;
-    // Another thread may add a layer meanwhile.
-    let layers: Vec<_> = stack.layers().collect();
+pub(crate) fn is_possible(&(shape, keys): &(Shape, u64)) -> bool {
+    [shape.lines, shape.capacity].iter().all(|count| (1..MAX_COUNT).contains(count))
+        && keys < MAX_COUNT
+        && shape.lines % shape.regions() == 0
+        && (1..=MAX_PROBES).contains(&shape.probes)
+        && shape.budget > 0.0
+}
 
-    let Plan { error_rate, fixed, first } = stack.plan;
-    let counts = [HASH_ID, if fixed { FIXED_FLAG } else { 0 }, layers.len() as u8, rule_length];
-    let settings =
-        [stack.hasher.seed(), error_rate.to_bits(), first.budget.to_bits()].map(u64::to_le_bytes);
-    let mut table = Vec::new();
-    for layer in &layers {
-        let Shape { lines, probes, capacity, budget } = layer.shape;
-        table.extend(
-            [lines, capacity, layer.keys(), budget.to_bits()].map(u64::to_le_bytes).concat(),
-        );
-        table.extend(probes.to_le_bytes());
+pub(crate) fn layer_entry((shape, keys): (Shape, u64)) -> [u8; LAYER_BYTES] {
+    let numbers = [shape.lines, shape.capacity, keys, shape.budget.to_bits()].map(u64::to_le_bytes);
+    let mut entry = [0; LAYER_BYTES];
+    entry[..32].copy_from_slice(numbers.as_flattened());
+    entry[32..].copy_from_slice(&shape.probes.to_le_bytes());
+    entry
+}
+
+pub(crate) fn read_layer_entry(entry: [u8; LAYER_BYTES]) -> (Shape, u64) {
+    Fields(Vec::from(entry).into_iter()).layer()
+}
+
+pub(crate) fn write(filter: &BloomFilter, rule: &str, writer: &mut dyn Write) -> Result<(), Error> {
+    let (mut encoder, mut buffer) = (Encoder::new(filter, rule)?, Vec::new());
+    while encoder.remaining_bytes() > 0 {
+        buffer.clear();
+        encoder.encode(filter, &mut buffer, BUFFER_BYTES as usize);
+        writer.write_all(&buffer)?;
     }
-    let header = [
-        preamble(MAGIC),
-        section(&[&counts, settings.as_flattened()]),
-        section(&[&table, rule.as_bytes()]),
-    ];
-    writer.write_all(&header.concat())?;
-    layers.into_iter().try_for_each(|layer| write_layer(layer, writer))?;
     Ok(writer.flush()?)
-}
-
-/// Each line is read once, so the checksum is of what was written even while keys are added.
-fn write_layer(layer: &Layer, writer: &mut dyn Write) -> io::Result<()> {
-    let mut checksum = crc32fast::Hasher::new();
-    let mut buffer = vec![[[0; 8]; 8]; layer.lines.len().min(BUFFER_LINES)];
-    for lines in layer.lines.chunks(BUFFER_LINES) {
-        for (line, bytes) in lines.iter().zip(&mut buffer) {
-            *bytes = line.load().map(u64::to_le_bytes);
-        }
-        let bytes = buffer[..lines.len()].as_flattened().as_flattened();
-        checksum.update(bytes);
-        writer.write_all(bytes)?;
-    }
-    writer.write_all(&checksum.finalize().to_le_bytes())
-}
-
-fn read_layer(reader: &mut dyn Read, (shape, keys): (Shape, u64)) -> Result<Layer, Error> {
-    let layer = Layer::new(shape)?;
-    layer.keys.store(keys, Relaxed);
-    let mut checksum = crc32fast::Hasher::new();
-    let mut buffer = vec![[[0; 8]; LINE_BYTES as usize / 8]; layer.lines.len().min(BUFFER_LINES)];
-    for lines in layer.lines.chunks(BUFFER_LINES) {
-        let bytes = buffer[..lines.len()].as_flattened_mut().as_flattened_mut();
-        read_exact(reader, bytes)?;
-        checksum.update(bytes);
-        for (line, bytes) in lines.iter().zip(&buffer) {
-            line.store(bytes.map(u64::from_le_bytes));
-        }
-    }
-    verify(reader, checksum.finalize(), "its bits do not match their checksum")?;
-    Ok(layer)
 }
 
 pub(crate) fn preamble(magic: [u8; 8]) -> Vec<u8> {

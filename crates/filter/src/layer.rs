@@ -34,16 +34,15 @@ impl<'a> Grid<'a> {
     /// The line of a probe. A key's first probe is its hash.
     #[inline(always)]
     pub fn line(self, probe: u64) -> &'a Line {
-        let index = (u128::from(probe) * self.lines.len() as u128) >> 64;
+        let index = line_index(probe, self.lines.len());
         // SAFETY: `Lines` is never empty, and a fraction below one of its length is an index.
-        unsafe { self.lines.get_unchecked(index as usize) }
+        unsafe { self.lines.get_unchecked(index) }
     }
 
     /// Probe `number`, from 1 on, of a key. It keeps the top bits that name the key's region.
     #[inline(always)]
     pub fn later_probe(self, hash: u64, number: u32) -> u64 {
-        let mixed = finish(finish(hash.wrapping_add(u64::from(number).wrapping_mul(GOLDEN))));
-        hash & self.region_bits() | mixed & !self.region_bits()
+        hash & self.region_bits() | remix(hash, number) & !self.region_bits()
     }
 
     /// The bits of a hash that name its region.
@@ -51,6 +50,23 @@ impl<'a> Grid<'a> {
     pub fn region_bits(self) -> u64 {
         if model::regions(self.lines.len() as u64) > 1 { !(u64::MAX / model::REGIONS) } else { 0 }
     }
+}
+
+#[inline(always)]
+pub(crate) fn line_index(probe: u64, lines: usize) -> usize {
+    ((u128::from(probe) * lines as u128) >> 64) as usize
+}
+
+/// Probe `number`, from 1 on, of a key in a layer of one region.
+#[inline(always)]
+pub(crate) fn remix(hash: u64, number: u32) -> u64 {
+    finish(finish(hash.wrapping_add(u64::from(number).wrapping_mul(GOLDEN))))
+}
+
+/// The bit that a pattern names in each word of a line.
+#[inline(always)]
+pub(crate) fn masks(pattern: u64) -> [u64; 8] {
+    pattern.to_le_bytes().map(|byte| 1 << (byte % 64))
 }
 
 /// A probe's bits: the low six bits of byte `i` name a bit of word `i`. The product spreads the
@@ -169,7 +185,7 @@ pub(crate) struct Census {
 }
 
 impl Census {
-    fn empty(shape: Shape) -> Self {
+    pub fn empty(shape: Shape) -> Self {
         Self { shape, ones: 0, passing: 0.0 }
     }
 

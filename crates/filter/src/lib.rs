@@ -19,6 +19,7 @@
 //! [`SharedFilter`] takes inserts from many threads, [`WindowedFilter`] forgets old keys, and
 //! [`Plan`] gives a size without allocating.
 
+mod bare;
 mod error;
 mod file;
 mod filter;
@@ -35,10 +36,13 @@ mod plan;
 mod shared;
 mod stack;
 mod stats;
+mod steps;
+mod stream;
 mod sync;
 mod turns;
 mod window;
 
+pub use bare::BareLayout;
 pub use error::Error;
 pub use file::replace as replace_file;
 pub use filter::{BloomFilter, Builder};
@@ -46,8 +50,10 @@ pub use format::{EXACT_RULE, FORMAT_VERSION, Header};
 pub use hash::KeyHasher;
 pub use kernel::prefetch::bytes as prefetch;
 pub use keys::{KeyBuffer, KeyRanges, Keys, Offset, PackedKeys};
-pub use memory::available as available_memory;
+pub use memory::{available as available_memory, total as total_memory};
 pub use plan::Plan;
 pub use shared::SharedFilter;
-pub use stats::Stats;
-pub use window::WindowedFilter;
+pub use stats::{Forecast, Stats};
+pub use steps::LayerPlan;
+pub use stream::{Decoder, Encoder};
+pub use window::{WindowClock, WindowedFilter};

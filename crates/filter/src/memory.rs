@@ -109,3 +109,11 @@ pub fn available() -> Option<u64> {
         system.cgroup_limits().map(|limit| limit.total_memory.saturating_sub(limit.rss));
     Some(system.available_memory().min(container.unwrap_or(u64::MAX)))
 }
+
+/// The bytes of memory that the machine has or, if fewer, the container, where the system says.
+pub fn total() -> Option<u64> {
+    let mut system = System::new();
+    system.refresh_memory();
+    let machine = Some(system.total_memory()).filter(|&bytes| bytes > 0)?;
+    Some(system.cgroup_limits().map_or(machine, |limit| limit.total_memory.min(machine)))
+}

@@ -1,7 +1,7 @@
 //! Sizes worked out before anything is allocated.
 
 use crate::model::{self, Shape};
-use crate::{Error, memory};
+use crate::{Error, Forecast, memory};
 
 /// The size and layout of a filter. Any two of capacity, error rate and memory give the third.
 ///
@@ -54,6 +54,20 @@ impl Plan {
         Self::checked(capacity, error_rate, true)
     }
 
+    /// As [`Plan::new`], for where there are many small filters: a small one is smaller, as it
+    /// saves only half of the rate for growth.
+    pub fn lean(capacity: u64, error_rate: f64) -> Result<Self, Error> {
+        let usual = Self::new(capacity, error_rate)?;
+        let lean = Self::layer(capacity, error_rate, 0.5);
+        let lean = lean.filter(|lean| lean.lines < usual.first.lines);
+        Ok(Self { first: lean.unwrap_or(usual.first), ..usual })
+    }
+
+    /// The plan of each of the two filters in a windowed one with this plan.
+    pub fn for_window(&self) -> Result<Self, Error> {
+        Self::sharing(self.capacity(), self.error_rate / 2.0, self.fixed)
+    }
+
     /// The plan with the largest capacity that fits in `bytes`.
     pub fn for_memory_and_rate(bytes: u64, error_rate: f64) -> Result<Self, Error> {
         Self::new(1, error_rate)?.within(bytes)?;
@@ -93,17 +107,22 @@ impl Plan {
     }
 
     /// The layer to add after layers that hold `capacity` keys and have used `spent` of the rate.
-    pub(crate) fn next_layer(&self, capacity: u64, spent: f64) -> Result<Shape, Error> {
+    /// It is for `added` keys, and takes `share` of the rate that is left.
+    pub(crate) fn next_layer(
+        &self,
+        capacity: u64,
+        spent: f64,
+        added: u64,
+        share: f64,
+    ) -> Result<Shape, Error> {
         if self.fixed {
             return Err(Error::Full { capacity });
         }
-        // Every layer slows look-ups, so small filters grow fourfold. Large ones double.
-        let added = if capacity < 1 << 20 { 3 * capacity } else { capacity };
         let (error_rate, left) = (self.error_rate, self.error_rate - spent);
         // Near the end of what the hash allows, steps get smaller.
         let allowed = added.min((left / 2.0 / model::collision_rate(1.0)) as u64);
         (allowed >= added.div_ceil(32))
-            .then(|| Self::layer(allowed, left, 0.2))
+            .then(|| Self::layer(allowed, left, share))
             .flatten()
             .ok_or(Error::RateBeyondHash { keys: capacity + 1, error_rate })
     }
@@ -162,6 +181,11 @@ impl Plan {
     /// How many hashes the classic filter uses: −log₂ p, rounded.
     pub fn textbook_hashes(&self) -> u32 {
         model::textbook_hashes(self.error_rate).round() as u32
+    }
+
+    /// What to expect of these bits with `keys` keys in them.
+    pub fn forecast(&self, keys: u64) -> Forecast {
+        Forecast::of([(self.first, keys)])
     }
 
     /// The rate that these bits would have with `keys` keys forced into them and no growth.

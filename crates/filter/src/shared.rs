@@ -32,7 +32,7 @@ static STRIPES: LazyLock<usize> = LazyLock::new(|| {
 #[derive(Debug)]
 pub struct SharedFilter {
     filter: BloomFilter,
-    turns: Turns,
+    pub(crate) turns: Turns,
 }
 
 impl From<BloomFilter> for SharedFilter {

@@ -1,12 +1,16 @@
 //! A filter's layers, and the rules for adding one. Both public filters are built on this.
 
 use std::iter;
+use std::num::NonZeroU16;
 
 use crate::kernel::{Kernel, Progress, Source};
 use crate::layer::Layer;
 use crate::model::Shape;
 use crate::sync::Relaxed;
 use crate::{Error, KeyHasher, Plan, Stats};
+
+/// A file counts its layers in one byte.
+const MAX_LAYERS: usize = u8::MAX as usize;
 
 /// Reading needs no care. The methods that write say whom the caller must keep out.
 pub(crate) struct Stack {
@@ -53,13 +57,26 @@ impl Stack {
         self.layers().map(|layer| layer.shape.bytes()).sum()
     }
 
-    fn total_capacity(&self) -> u64 {
+    pub fn total_capacity(&self) -> u64 {
         self.layers().map(|layer| layer.shape.capacity).sum()
     }
 
-    fn next_shape(&self) -> Result<Shape, Error> {
+    /// With an `expansion`, the next layer is for that many times the keys of the last.
+    pub fn next_shape(&self, expansion: Option<NonZeroU16>) -> Result<Shape, Error> {
+        if self.layers().count() >= MAX_LAYERS {
+            return Err(Error::TooManyLayers(MAX_LAYERS as u32 - 1));
+        }
         let spent = self.layers().map(|layer| layer.shape.budget).sum();
-        self.plan.next_layer(self.total_capacity(), spent)
+        let (capacity, last) = (self.total_capacity(), self.last().shape.capacity);
+        let small = capacity < 1 << 20;
+        // Every layer slows look-ups, so small filters grow fourfold. Large ones double. Where
+        // many layers must be expected, each takes less of the rate.
+        let (added, share) = match expansion.map(|factor| u64::from(factor.get())) {
+            None => (if small { 3 * capacity } else { capacity }, 0.2),
+            Some(1) => (last, 0.05),
+            Some(factor) => (last * factor, if small { 0.1 } else { 0.2 }),
+        };
+        self.plan.next_layer(capacity, spent, added, share)
     }
 
     pub fn contains_many(&self, source: Source<'_>, found: &mut [bool]) {
@@ -98,14 +115,19 @@ impl Stack {
     /// Finds room for a new key, in the last layer or a new one. The caller keeps all other writers out.
     #[cold]
     fn make_room(&self) -> Result<(), Error> {
-        let last = self.last();
-        if last.room() == 0 {
-            match last.measure_room(self.kernel()) {
-                0 => self.push(Layer::open(self.next_shape()?)?),
-                room => last.limit.store(last.keys() + room, Relaxed),
-            }
+        if !self.find_room() {
+            self.push(Layer::open(self.next_shape(None)?)?);
         }
         Ok(())
+    }
+
+    /// Whether the last layer takes another new key. The caller keeps all other writers out.
+    pub fn find_room(&self) -> bool {
+        let last = self.last();
+        if last.room() == 0 {
+            last.limit.store(last.keys() + last.measure_room(self.kernel()), Relaxed);
+        }
+        last.room() > 0
     }
 
     /// A copy of the bits as they are while it runs.
@@ -205,7 +227,7 @@ impl Stack {
             estimated_error_rate: rate,
             fixed: self.plan.fixed,
             grown: layers > 1,
-            saturated: room == 0 && self.next_shape().is_err(),
+            saturated: room == 0 && self.next_shape(None).is_err(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! A filter's description of itself.
 
+use crate::model::Shape;
+
 /// What a filter was asked to be, and what its bits say that it is.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -30,4 +32,28 @@ pub struct Stats {
     pub grown: bool,
     /// Whether it is full and cannot grow, so that the next new key is an error.
     pub saturated: bool,
+}
+
+/// What to expect of a filter from its counts of keys, without reading its bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Forecast {
+    /// The share of its bits that are set.
+    pub fill: f64,
+    /// The share of absent keys that it reports as present.
+    pub error_rate: f64,
+}
+
+impl Forecast {
+    pub(crate) fn of(layers: impl IntoIterator<Item = (Shape, u64)>) -> Self {
+        let (mut bits, mut ones, mut error_rate) = (0.0, 0.0, 0.0);
+        for (shape, keys) in layers {
+            let (size, keys) = (shape.bytes() as f64 * 8.0, keys as f64);
+            bits += size;
+            ones -= size * libm::expm1(-keys * f64::from(shape.hashes()) / size);
+            if keys > 0.0 {
+                error_rate += (1.0 - error_rate) * shape.expected_rate(keys);
+            }
+        }
+        Self { fill: ones / bits, error_rate }
+    }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::file::{replace, require_end, require_exact};
 use crate::format::{self, Fields, WINDOWED_MAGIC};
-use crate::{BloomFilter, Builder, EXACT_RULE, Error, Keys, Plan, Stats};
+use crate::{BloomFilter, Builder, EXACT_RULE, Error, Keys, Stats};
 
 /// A filter that remembers a key for at least one window after it was last added, and forgets it
 /// within two. The capacity is per window.
@@ -28,23 +28,72 @@ use crate::{BloomFilter, Builder, EXACT_RULE, Error, Keys, Plan, Stats};
 /// ```
 #[derive(Debug)]
 pub struct WindowedFilter {
-    nanoseconds: u64,
-    /// Which window, counted from 1970, the latest insert fell in.
-    epoch: u64,
-    /// The keys of that window and of the one before. Each has half the error rate.
+    clock: WindowClock,
+    /// The keys of the clock's window and of the one before. Each has half the error rate.
     generations: [BloomFilter; 2],
+}
+
+/// A windowed filter's time: the length of a window, and which one the latest insert fell in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WindowClock {
+    nanoseconds: u64,
+    /// Counted in windows from 1970.
+    pub epoch: u64,
+}
+
+impl WindowClock {
+    /// The clock of a filter that has had no insert.
+    pub fn new(window: Duration) -> Result<Self, Error> {
+        let nanoseconds = u64::try_from(window.as_nanos()).ok().filter(|&length| length > 0);
+        Ok(Self { nanoseconds: nanoseconds.ok_or(Error::InvalidWindow(window))?, epoch: 0 })
+    }
+
+    /// The length of a window.
+    pub fn window(self) -> Duration {
+        Duration::from_nanos(self.nanoseconds)
+    }
+
+    /// The clock after an insert at `now`. It never steps back.
+    pub fn at(self, now: SystemTime) -> Self {
+        let elapsed = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let epoch = elapsed.as_nanos() / u128::from(self.nanoseconds);
+        Self { epoch: u64::try_from(epoch).unwrap_or(u64::MAX).max(self.epoch), ..self }
+    }
+
+    /// The clock after an insert in window `epoch`.
+    pub fn in_epoch(self, epoch: u64) -> Self {
+        Self { epoch, ..self }
+    }
+
+    /// How many of the two filters, newest first, still count when the clock has come to `later`.
+    pub fn live(self, later: Self) -> usize {
+        2_u64.saturating_sub(later.epoch.saturating_sub(self.epoch)) as usize
+    }
+
+    /// The start of a windowed filter's file, which two plain filters follow.
+    pub fn to_bytes(self) -> Vec<u8> {
+        let clock = format::section(&[&self.nanoseconds.to_le_bytes(), &self.epoch.to_le_bytes()]);
+        [format::preamble(WINDOWED_MAGIC), clock].concat()
+    }
+
+    /// Reads what [`WindowClock::to_bytes`] gives. On a plain filter it fails with [`Error::WrongKind`].
+    pub fn read(mut reader: impl Read) -> Result<Self, Error> {
+        format::read_preamble(&mut reader, WINDOWED_MAGIC)?;
+        let mut fields = Fields::read(&mut reader, 16)?;
+        match (fields.integer(), fields.integer()) {
+            (0, _) => Err(Error::Damaged("its header describes no possible filter")),
+            (nanoseconds, epoch) => Ok(Self { nanoseconds, epoch }),
+        }
+    }
 }
 
 impl Builder {
     /// Allocates a filter that forgets keys after one to two times `window`.
     pub fn build_windowed(self, window: Duration) -> Result<WindowedFilter, Error> {
-        let nanoseconds = u64::try_from(window.as_nanos()).ok().filter(|&length| length > 0);
-        let nanoseconds = nanoseconds.ok_or(Error::InvalidWindow(window))?;
-        let whole = self.plan()?;
-        let half = Plan::sharing(whole.capacity(), whole.error_rate() / 2.0, whole.is_fixed())?;
+        let (clock, half) = (WindowClock::new(window)?, self.plan()?.for_window()?);
         crate::memory::check_available(2 * half.bytes())?;
         let generation = || BloomFilter::with_plan(half, self.seed);
-        Ok(WindowedFilter { nanoseconds, epoch: 0, generations: [generation()?, generation()?] })
+        Ok(WindowedFilter { clock, generations: [generation()?, generation()?] })
     }
 }
 
@@ -57,7 +106,7 @@ impl WindowedFilter {
 
     /// The window that it was built with.
     pub fn window(&self) -> Duration {
-        Duration::from_nanos(self.nanoseconds)
+        self.clock.window()
     }
 
     /// Adds a key, or renews it. `true` means that it was certainly not remembered.
@@ -147,14 +196,8 @@ impl WindowedFilter {
         }
     }
 
-    fn epoch_of(&self, now: SystemTime) -> u64 {
-        let elapsed = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let epoch = elapsed.as_nanos() / u128::from(self.nanoseconds);
-        u64::try_from(epoch).unwrap_or(u64::MAX).max(self.epoch)
-    }
-
     fn live(&self, now: SystemTime) -> &[BloomFilter] {
-        &self.generations[..2_u64.saturating_sub(self.epoch_of(now) - self.epoch) as usize]
+        &self.generations[..self.clock.live(self.clock.at(now))]
     }
 
     fn advance(&mut self, now: SystemTime) -> &mut [BloomFilter; 2] {
@@ -162,7 +205,7 @@ impl WindowedFilter {
             self.generations[1].clear();
             self.generations.swap(0, 1);
         }
-        self.epoch = self.epoch_of(now);
+        self.clock = self.clock.at(now);
         &mut self.generations
     }
 
@@ -182,8 +225,7 @@ impl WindowedFilter {
 
     /// See [`BloomFilter::write_with_rule`]. For plain keys the rule is [`EXACT_RULE`].
     pub fn write_with_rule(&self, mut writer: impl Write, rule: &str) -> Result<(), Error> {
-        let clock = format::section(&[&self.nanoseconds.to_le_bytes(), &self.epoch.to_le_bytes()]);
-        writer.write_all(&[format::preamble(WINDOWED_MAGIC), clock].concat())?;
+        writer.write_all(&self.clock.to_bytes())?;
         self.generations
             .iter()
             .try_for_each(|generation| generation.write_with_rule(&mut writer, rule))
@@ -191,9 +233,7 @@ impl WindowedFilter {
 
     /// See [`BloomFilter::read_with_rule`].
     pub fn read_with_rule(mut reader: impl Read) -> Result<(Self, String), Error> {
-        format::read_preamble(&mut reader, WINDOWED_MAGIC)?;
-        let mut fields = Fields::read(&mut reader, 16)?;
-        let (nanoseconds, epoch) = (fields.integer(), fields.integer());
+        let clock = WindowClock::read(&mut reader)?;
         let mut generation = || {
             // Here anything but the magic number is damage, not a foreign file.
             let mut found = [0; 8];
@@ -206,10 +246,10 @@ impl WindowedFilter {
         let ((current, rule), (previous, previous_rule)) = (generation()?, generation()?);
         let alike = (current.plan(), current.seed(), &rule)
             == (previous.plan(), previous.seed(), &previous_rule);
-        if nanoseconds == 0 || !alike {
+        if !alike {
             return Err(Error::Damaged("its header describes no possible filter"));
         }
-        Ok((Self { nanoseconds, epoch, generations: [current, previous] }, rule))
+        Ok((Self { clock, generations: [current, previous] }, rule))
     }
 }
 

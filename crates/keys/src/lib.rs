@@ -23,4 +23,4 @@ mod username;
 
 pub use rejection::Rejection;
 pub use rule::{Rule, UnknownRule};
-pub use ruled_filter::{Error, RuledFilter};
+pub use ruled_filter::{Error, RejectedInBatch, RuledFilter};

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::path::Path;
 
-use bloomgate_filter::{BloomFilter, KeyHasher, Keys, PackedKeys};
+use bloomgate_filter::{BloomFilter, KeyHasher, KeyRanges, Keys};
 
 use crate::{Rejection, Rule, UnknownRule};
 
@@ -23,6 +23,16 @@ pub struct RuledFilter {
     rule: Rule,
 }
 
+/// The first spelling of a batch that its rule rejects.
+#[derive(Debug, thiserror::Error)]
+#[error("the key at index {index} is invalid: {rejection}")]
+pub struct RejectedInBatch {
+    /// Its place in the batch.
+    pub index: usize,
+    /// Why.
+    pub rejection: Rejection,
+}
+
 /// Why a call on a [`RuledFilter`] failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -31,8 +41,8 @@ pub enum Error {
     #[error(transparent)]
     Rejected(#[from] Rejection),
 
-    #[error("the spelling at index {index} is invalid: {rejection}")]
-    RejectedInBatch { index: usize, rejection: Rejection },
+    #[error(transparent)]
+    RejectedInBatch(#[from] RejectedInBatch),
 
     #[error(
         "the filters cannot be merged because their rule differs ({ours} and {theirs}); build \
@@ -157,27 +167,31 @@ impl RuledFilter {
 }
 
 impl Rule {
-    /// The hashes of the spellings' keys, for any filter's pre-hashed calls. The only error is
-    /// [`Error::RejectedInBatch`].
+    /// The hashes of the spellings' keys, for any filter's pre-hashed calls.
     pub fn hash_many(
         self,
         hasher: &KeyHasher,
         spellings: &(impl Keys + ?Sized),
-    ) -> Result<Vec<u64>, Error> {
+    ) -> Result<Vec<u64>, RejectedInBatch> {
         // The keys of one run stay in the fastest cache.
         const RUN: usize = 256;
         let count = spellings.key_count();
         let mut hashes = Vec::with_capacity(count);
-        let (mut keys, mut offsets) = (Vec::new(), vec![0]);
+        if self == Rule::Exact {
+            hasher.hash_many(spellings, &mut hashes);
+            return Ok(hashes);
+        }
+        let (mut keys, mut ranges) = (Vec::new(), Vec::new());
         for start in (0..count).step_by(RUN) {
             keys.clear();
-            offsets.truncate(1);
+            ranges.clear();
             for index in start..count.min(start + RUN) {
+                let start = keys.len();
                 self.append_key(spellings.key(index), &mut keys)
-                    .map_err(|rejection| Error::RejectedInBatch { index, rejection })?;
-                offsets.push(keys.len());
+                    .map_err(|rejection| RejectedInBatch { index, rejection })?;
+                ranges.push(start..keys.len());
             }
-            hasher.hash_many(&PackedKeys::new(&keys, &offsets)?, &mut hashes);
+            hasher.hash_many(&KeyRanges::new(&keys, &ranges), &mut hashes);
         }
         Ok(hashes)
     }

@@ -36,7 +36,10 @@ fn a_batch_with_an_invalid_spelling_adds_nothing() {
     spellings[600] = "al ice";
     assert!(matches!(
         filter.insert_many(&spellings),
-        Err(Error::RejectedInBatch { index: 600, rejection: Rejection::Space(' ') })
+        Err(Error::RejectedInBatch(bloomgate_keys::RejectedInBatch {
+            index: 600,
+            rejection: Rejection::Space(' ')
+        }))
     ));
     assert_eq!(filter.contains("alice"), Ok(false));
     assert_eq!(filter.contains(""), Err(Rejection::Empty));

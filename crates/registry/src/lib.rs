@@ -38,4 +38,5 @@ pub use error::{Error, Result};
 pub use name::Name;
 pub use registry::{Registry, Settings};
 pub use snapshot::{ids_in_snapshot, snapshot_of_shard};
+pub use sqlite::back_up_sqlite;
 pub use stats::{FilterStats, State, Stats};

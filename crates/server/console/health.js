@@ -69,7 +69,7 @@ async function refresh(onRegistries) {
   const read = async (kind, query) => (await call(`v1/${kind}`, { query })).json;
   const [{ registries }, { filters, total }, { blocklists }] = await Promise.all([
     read("registries"),
-    { filters: [], total: 0 },
+    read("filters", { count: MOST_FILTERS }),
     { blocklists: [] },
   ]);
   onRegistries(registries);

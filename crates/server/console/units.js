@@ -49,7 +49,7 @@ export function ofFilter(filter) {
   const { name, capacity, layers, keys_added: added, window_seconds: window } = filter;
   const { used, facts } = bits(filter);
   let mood = { state: "ready", tone: "good" };
-  if (used > SCATTER || (!filter.grows && !window && added >= capacity)) {
+  if (used > SCATTER || (!filter.grows && !window && added >= capacity * (1 - filter.error_rate))) {
     mood = { state: "saturated", tone: "bad", warning: "It is full, and takes no new keys. Make a larger one." };
   } else if (!window && layers > 1) {
     const warning = `It holds its rate in ${layers} layers. One made for this many keys would be smaller and faster.`;

@@ -1,5 +1,5 @@
-//! bloomgate's network interface. It turns requests into calls on a registry, and holds no filter
-//! or database logic of its own.
+//! bloomgate's network interface. It turns requests into calls on registries, named filters and
+//! blocklists, and holds no filter or database logic of its own.
 
 mod access;
 mod connections;
@@ -7,6 +7,7 @@ mod http;
 mod limits;
 mod metrics;
 mod plan_report;
+mod resp;
 mod tls;
 
 use std::io;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bloomgate_registry::Registry;
+use bloomgate_store::Store;
 use tokio::net::TcpListener;
 
 pub use access::{Access, AccessError};
@@ -29,6 +31,10 @@ use self::metrics::Traffic;
 pub struct Service {
     /// The registries.
     pub registries: Vec<Registry>,
+    /// The named filters.
+    pub store: Store,
+    /// The error rate of a named filter that is created without one.
+    pub default_error_rate: f64,
     /// Who may use them.
     pub access: Access,
     /// How much they may ask for.
@@ -41,6 +47,8 @@ pub struct Service {
 pub struct Ports {
     /// For the HTTP API and the console.
     pub http: TcpListener,
+    /// For the Redis protocol.
+    pub resp: TcpListener,
     /// The certificate for both, if they are encrypted.
     pub tls: Option<Tls>,
 }
@@ -82,6 +90,7 @@ pub async fn serve(
     };
     tokio::select! {
         () = connections.accept(ports.http, http::Http::new(server.clone())) => {}
+        () = connections.accept(ports.resp, resp::Resp::new(server.clone())) => {}
         () = drained => {}
     }
     connections.close().await;

@@ -3,17 +3,13 @@
 use super::{Kernel, Simd, kernel};
 use crate::KeyHasher;
 use crate::hash::word_term;
+use crate::layer::masks;
 use crate::memory::Line;
 
 pub(super) static KERNEL: Kernel = kernel!("portable", Portable, true, #[inline]);
 
 #[derive(Clone, Copy)]
 struct Portable;
-
-#[inline(always)]
-fn masks(pattern: u64) -> [u64; 8] {
-    pattern.to_le_bytes().map(|byte| 1 << (byte % 64))
-}
 
 #[inline(always)]
 fn covers(words: [u64; 8], masks: [u64; 8]) -> bool {

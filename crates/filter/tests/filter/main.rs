@@ -8,6 +8,7 @@ mod plans;
 mod rates;
 mod sharing;
 mod specification;
+mod steps;
 mod unions;
 mod windows;
 

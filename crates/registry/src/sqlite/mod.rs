@@ -1,6 +1,7 @@
 //! Registries in SQLite files, which other processes may use at the same time.
 
 mod attached;
+mod backup;
 mod commit_mark;
 mod connection;
 mod log;
@@ -15,3 +16,4 @@ pub(crate) use owned::Owned;
 const SCAN_KEYS: usize = 32_768;
 const SCAN_BYTES: usize = 4 << 20;
 const SAMPLE_KEYS: usize = 500;
+pub use backup::back_up_sqlite;

@@ -47,7 +47,7 @@ impl FromRequest<Arc<Server>> for JsonBody {
             )
         })?;
         if received.is_err() {
-            tokio::spawn(timeout(DISCARD_FOR, discard(body)));
+            discard(body);
         }
         received.map(|()| json)
     }
@@ -64,8 +64,11 @@ fn limit_size(bytes: u64) -> Result<(), Problem> {
 }
 
 /// Most clients send all before they read, and would see a reset connection in place of our answer.
-async fn discard(mut body: Body) {
-    while let Some(Ok(_)) = body.frame().await {}
+pub(super) fn discard(mut body: Body) {
+    tokio::spawn(timeout(
+        DISCARD_FOR,
+        async move { while let Some(Ok(_)) = body.frame().await {} },
+    ));
 }
 
 impl JsonBody {
@@ -136,9 +139,9 @@ pub(super) struct Keys<'a>(Vec<Text<'a>>);
 impl<'a> Keys<'a> {
     pub fn within_limits(self) -> Result<Vec<Text<'a>>, Problem> {
         if self.0.len() > MAX_KEYS {
-            return Err(Problem::too_large(format!("a request may hold {MAX_KEYS} IDs at most")));
+            return Err(Problem::too_large(format!("a request may hold {MAX_KEYS} keys at most")));
         }
-        self.0.iter().try_for_each(|key| limit_length("an ID", &key.0))?;
+        self.0.iter().try_for_each(|key| limit_length("a key", &key.0))?;
         Ok(self.0)
     }
 }

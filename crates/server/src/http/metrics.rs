@@ -66,6 +66,7 @@ pub(super) async fn metrics(
     metrics.register("build", "The version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
     server.traffic.register(&mut metrics);
     of_registries(&mut metrics, registries::descriptions(&server).await?);
+    of_store(&mut metrics, server.store.session().stats());
 
     let mut text = String::new();
     // Writing to a string cannot fail.
@@ -94,4 +95,19 @@ fn of_registries(metrics: &mut Registry, registries: Vec<Description>) {
         it.filter.estimated_error_rate
     });
     add.gauge("observed_error_rate", "The rate, from checks", |it| it.filter.observed_error_rate);
+}
+
+/// There may be millions of named filters, so they are counted together.
+fn of_store(metrics: &mut Registry, stats: bloomgate_store::Stats) {
+    let things = vec![(Vec::new(), stats)];
+    let mut add = Figures { metrics: metrics.sub_registry_with_prefix("store"), things };
+    add.gauge("filters", "Named filters", |it| it.filters as f64);
+    add.counter("expired", "Filters that have expired", |it| it.expired);
+    add.gauge("memory_bytes", "The memory that they take", |it| it.memory_bytes as f64);
+    add.gauge("memory_limit_bytes", "The memory that they may take", |it| it.memory_limit as f64);
+    add.gauge("log_bytes", "The log that a restart would read", |it| it.log_bytes as f64);
+    add.gauge("writes_failing", "1 if the disk has failed", |it| f64::from(it.failure.is_some()));
+    add.gauge("snapshots_failing", "1 if the last snapshot failed", |it| {
+        f64::from(it.snapshot_error.is_some())
+    });
 }

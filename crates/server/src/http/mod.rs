@@ -4,6 +4,7 @@ mod body;
 mod checks;
 mod claims;
 mod console;
+mod filters;
 mod guard;
 mod metrics;
 mod plan;
@@ -49,6 +50,15 @@ fn router(server: Arc<Server>) -> Router {
     api.write(routes!(claims::claim));
     api.write(routes!(claims::release));
     api.write(routes!(registries::rebuild));
+
+    api.read(routes!(filters::list_filters));
+    api.read(routes!(filters::describe_filter));
+    api.read(routes!(filters::keys::check_keys));
+    api.write(routes!(filters::create_filter));
+    api.write(routes!(filters::delete_filter));
+    api.write(routes!(filters::keys::add_keys));
+    api.write(routes!(filters::file::download_filter));
+    api.unhurried(routes!(filters::file::upload_filter));
 
     api.finish()
 }

@@ -17,17 +17,25 @@ pub(super) struct Document {
     status: u16,
     /// The cause.
     detail: String,
+    /// For an add that was cut short: the answers for the keys that went in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    added: Option<Vec<bool>>,
 }
 
 #[derive(Debug)]
 pub(super) struct Problem {
     status: StatusCode,
     detail: String,
+    added: Option<Vec<bool>>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
-        Self { status, detail: detail.into() }
+        Self { status, detail: detail.into(), added: None }
+    }
+
+    pub fn after_adding(self, added: &[bool]) -> Self {
+        Self { added: Some(added.to_vec()), ..self }
     }
 
     pub fn bad_request(detail: impl Into<String>) -> Self {
@@ -62,9 +70,10 @@ impl From<Error> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, detail } = self;
+        let Self { status, detail, added } = self;
         let title = status.canonical_reason().unwrap_or_default();
-        let document = Document { r#type: "about:blank", title, status: status.as_u16(), detail };
+        let document =
+            Document { r#type: "about:blank", title, status: status.as_u16(), detail, added };
         let mut response = (status, axum::Json(document)).into_response();
         let mut set =
             |name, value| response.headers_mut().insert(name, HeaderValue::from_static(value));

@@ -12,7 +12,7 @@ use hyper::body::{Frame, SizeHint};
 use crate::limits::Share;
 
 /// A connection copies each piece into a buffer that it never gives back.
-const PIECE_BYTES: usize = 64 << 10;
+pub(super) const PIECE_BYTES: usize = 64 << 10;
 
 pub(super) fn json(body: Body) -> Response {
     let mut response = Response::new(body);

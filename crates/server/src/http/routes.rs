@@ -70,7 +70,7 @@ impl Routes {
     }
 
     /// A route for the full token whose body may take any time. Its handler must limit each pause.
-    pub fn upload(&mut self, route: Route) {
+    pub fn unhurried(&mut self, route: Route) {
         self.add(route, Level::Full, Duration::MAX);
     }
 
