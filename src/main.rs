@@ -5,6 +5,7 @@ mod config;
 mod config_file;
 mod filter_settings;
 mod log;
+mod job;
 mod progress;
 mod rejects;
 mod report;

@@ -3,9 +3,11 @@
 mod attach;
 mod backup;
 mod completions;
+mod dedup;
 mod detach;
 mod filters;
 mod import;
+mod join;
 mod serve;
 
 use std::process::ExitCode;
@@ -24,6 +26,8 @@ pub enum Command {
     #[command(flatten)]
     Filters(filters::Command),
     Completions(completions::Completions),
+    Dedup(dedup::Arguments),
+    Join(join::Arguments),
 }
 
 impl Command {
@@ -36,6 +40,8 @@ impl Command {
             Self::Backup(backup) => backup.run().map(|()| ExitCode::SUCCESS),
             Self::Filters(command) => command.run(),
             Self::Completions(completions) => completions.run().map(|()| ExitCode::SUCCESS),
+            Self::Dedup(dedup) => dedup.run().map(|()| ExitCode::SUCCESS),
+            Self::Join(join) => join.run().map(|()| ExitCode::SUCCESS),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A run of rows from one input, with their keys.
 
+use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -60,6 +61,10 @@ pub struct Batch {
     pub(crate) rows: Rows,
     pub(crate) first_line: u64,
     pub(crate) bytes_read: u64,
+    /// Its place among all batches of the scan, from 0.
+    pub(crate) number: u64,
+    /// A file that holds the rows as they are here, and what to add, wrapping, to a span for their place in it.
+    pub(crate) stored: Option<(Arc<File>, u64)>,
 }
 
 /// A row that could not be read, or whose key was rejected.
@@ -134,7 +139,15 @@ impl Batch {
     }
 
     pub(crate) fn new(source: Arc<Source>) -> Self {
-        Self { source, bytes: Vec::new(), rows: Rows::default(), first_line: 1, bytes_read: 0 }
+        Self {
+            source,
+            bytes: Vec::new(),
+            rows: Rows::default(),
+            first_line: 1,
+            bytes_read: 0,
+            number: 0,
+            stored: None,
+        }
     }
 
     pub(crate) fn clear(&mut self) {

@@ -60,6 +60,31 @@ impl Column {
     }
 }
 
+/// Where an input's keys come from, in a form that is equal wherever the keys mean the same.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct KeyColumns {
+    /// None for whole lines.
+    names: Vec<String>,
+    is_record: bool,
+}
+
+impl KeyColumns {
+    pub(crate) fn new(names: impl IntoIterator<Item: AsRef<str>>, is_record: bool) -> Self {
+        Self { names: names.into_iter().map(|name| fold(name.as_ref())).collect(), is_record }
+    }
+}
+
+impl fmt::Display for KeyColumns {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.names.len() {
+            0 => formatter.write_str("whole lines"),
+            _ if self.is_record => write!(formatter, "whole records of {}", list(&self.names)),
+            1 => write!(formatter, "the column {}", list(&self.names)),
+            _ => write!(formatter, "the columns {}", list(&self.names)),
+        }
+    }
+}
+
 /// The indexes of the key's columns in a table with these names.
 pub(crate) fn key_indexes(plan: &crate::Plan, names: &[String]) -> Result<Vec<usize>, String> {
     if !plan.columns.is_empty() {

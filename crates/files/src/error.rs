@@ -6,7 +6,7 @@ use bloomgate_keys::Rejection;
 
 use crate::{Encoding, MAX_KEY_BYTES, MAX_ROW_BYTES};
 
-/// Why a scan or a [`RowWriter`](crate::RowWriter) stopped.
+/// Why a scan, a [`RowWriter`](crate::RowWriter) or a job stopped.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are the words of the message")]
@@ -30,6 +30,30 @@ pub enum Error {
     /// The output could not be written.
     #[error("cannot write the output")]
     Write(#[source] io::Error),
+    /// The keys file of a join is at fault. The message names that file's own flags.
+    #[error("{}", with_keys_flags(.0))]
+    Keys(Box<Error>),
+    /// A temporary file, a state or the output's file could not be used.
+    #[error("{place}: {cause}")]
+    Storage { place: String, cause: io::Error },
+    /// A state is damaged, in use, or was made with other settings.
+    #[error("{place}: {problem}")]
+    State { place: String, problem: String },
+    /// The keys need more memory than there is, or than was allowed.
+    #[error("{0}")]
+    Memory(String),
+    /// A filter could not be planned or take more keys.
+    #[error(transparent)]
+    Filter(#[from] bloomgate_filter::Error),
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+fn with_keys_flags(error: &Error) -> String {
+    let flags = ["column", "delimiter", "encoding", "format", "no-header"];
+    flags.iter().fold(error.to_string(), |message, flag| {
+        message.replace(&format!(" --{flag}"), &format!(" --keys-{flag}"))
+    })
 }
 
 /// Why one row gives no key.

@@ -177,12 +177,18 @@ impl<F: Deref<Target = File>> Read for At<F> {
 }
 
 /// Standard input as a file, so that `< FILE` is read on all cores too.
-fn stdin() -> io::Result<File> {
-    #[cfg(unix)]
-    let handle = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
-    #[cfg(windows)]
-    let handle = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
-    handle.map(File::from)
+pub(crate) fn stdin() -> io::Result<File> {
+    as_file(io::stdin())
+}
+
+#[cfg(unix)]
+pub(crate) fn as_file(stream: impl std::os::fd::AsFd) -> io::Result<File> {
+    stream.as_fd().try_clone_to_owned().map(File::from)
+}
+
+#[cfg(windows)]
+pub(crate) fn as_file(stream: impl std::os::windows::io::AsHandle) -> io::Result<File> {
+    stream.as_handle().try_clone_to_owned().map(File::from)
 }
 
 struct Counted(Arc<File>, Arc<AtomicU64>);

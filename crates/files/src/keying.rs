@@ -5,7 +5,7 @@ use wide::u8x16;
 
 use crate::batch::{Row, Rows, Span};
 use crate::encoding::UTF_8_MARK;
-use crate::{Cause, MAX_KEY_BYTES};
+use crate::{Cause, MAX_KEY_BYTES, Plan};
 
 // Filters store composite keys, so these two can never change.
 const SEPARATOR: u8 = 0x1F;
@@ -17,7 +17,7 @@ const ESCAPE: u8 = 0x1B;
 /// has 0x1B put before it, so that `(ab, c)` and `(a, bc)` differ.
 pub fn composite_key(rule: Rule, spellings: &[impl AsRef<[u8]>]) -> Result<Vec<u8>, Cause> {
     let mut key = Vec::new();
-    let filled_end = append_key(rule, spellings, &mut key)?;
+    let filled_end = append_key(rule, MAX_KEY_BYTES, spellings, &mut key)?;
     Ok(if filled_end == 0 { Vec::new() } else { key })
 }
 
@@ -25,6 +25,7 @@ pub fn composite_key(rule: Rule, spellings: &[impl AsRef<[u8]>]) -> Result<Vec<u
 #[inline]
 fn append_key(
     rule: Rule,
+    longest: usize,
     spellings: &[impl AsRef<[u8]>],
     out: &mut Vec<u8>,
 ) -> Result<usize, Cause> {
@@ -35,7 +36,7 @@ fn append_key(
             out.push(SEPARATOR);
         }
         let (spelling, part_start) = (unmarked(spelling.as_ref()), out.len());
-        if spelling.len() > MAX_KEY_BYTES {
+        if spelling.len() > longest {
             return Err(Cause::KeyTooLong);
         }
         // A blank spelling is empty, also under a rule that rejects it.
@@ -50,7 +51,7 @@ fn append_key(
                 out.push(byte);
             }
         }
-        if out.len() - start > MAX_KEY_BYTES {
+        if out.len() - start > longest {
             return Err(Cause::KeyTooLong);
         }
         if out.len() > part_start {
@@ -79,10 +80,26 @@ fn ascii_length(text: &[u8]) -> usize {
     whole_chunks + text[whole_chunks..].iter().take_while(|byte| byte.is_ascii()).count()
 }
 
+/// What a plan takes for a key.
+#[derive(Clone, Copy)]
+pub(crate) struct KeyForm {
+    rule: Rule,
+    longest: usize,
+    may_be_empty: bool,
+}
+
+impl KeyForm {
+    pub(crate) fn of(plan: &Plan) -> Self {
+        let is_unlimited = plan.long_keys && plan.rule.keeps_trimmed_ascii();
+        let longest = if is_unlimited { u32::MAX as usize } else { MAX_KEY_BYTES };
+        Self { rule: plan.rule, longest, may_be_empty: plan.empty_is_key }
+    }
+}
+
 /// Sorts the rows of one block into keyed, empty and rejected. Under `exact` and `text`, keys that stand
 /// in the block are not copied.
 pub(crate) struct Keying<'a> {
-    rule: Rule,
+    form: KeyForm,
     text: &'a [u8],
     rows: &'a mut Rows,
     /// Where the run of ASCII that we are in ends; 0 if the rule must see ASCII too.
@@ -91,8 +108,8 @@ pub(crate) struct Keying<'a> {
 
 impl<'a> Keying<'a> {
     /// `text[start..]` is the block.
-    pub(crate) fn new(rule: Rule, text: &'a [u8], start: usize, rows: &'a mut Rows) -> Self {
-        let mut keying = Self { rule, text, rows, plain_end: 0 };
+    pub(crate) fn new(form: KeyForm, text: &'a [u8], start: usize, rows: &'a mut Rows) -> Self {
+        let mut keying = Self { form, text, rows, plain_end: 0 };
         keying.find_plain_end(start);
         keying
     }
@@ -103,7 +120,7 @@ impl<'a> Keying<'a> {
     }
 
     fn find_plain_end(&mut self, from: usize) {
-        if self.rule.keeps_trimmed_ascii() {
+        if self.form.rule.keeps_trimmed_ascii() {
             self.plain_end = from + ascii_length(&self.text[from..]);
         }
     }
@@ -112,7 +129,7 @@ impl<'a> Keying<'a> {
     #[inline(always)]
     pub(crate) fn add_in_place(&mut self, row: Row, start: usize, end: usize) {
         if end <= self.plain_end
-            && (1..=MAX_KEY_BYTES).contains(&(end - start))
+            && (1..=self.form.longest).contains(&(end - start))
             && self.text[start].is_ascii_graphic()
             && self.text[end - 1].is_ascii_graphic()
         {
@@ -130,10 +147,10 @@ impl<'a> Keying<'a> {
     #[inline(never)]
     fn add(&mut self, row: Row, spelling: &[u8]) {
         let spelling_span = self.span_of(spelling);
-        if self.rule.keeps_trimmed_ascii()
-            && spelling.len() <= MAX_KEY_BYTES
-            && let Ok(key) = &self.rule.key(unmarked(spelling))
-            && (1..=MAX_KEY_BYTES).contains(&key.len())
+        if self.form.rule.keeps_trimmed_ascii()
+            && spelling.len() <= self.form.longest
+            && let Ok(key) = &self.form.rule.key(unmarked(spelling))
+            && (1..=self.form.longest).contains(&key.len())
         {
             let key =
                 if std::ptr::eq(&**key, spelling) { spelling_span } else { self.span_of(key) };
@@ -171,7 +188,7 @@ impl<'a> Keying<'a> {
     #[inline(always)]
     fn add_made(&mut self, row: Row, parts: &[impl AsRef<[u8]>], spelling: Span, is_record: bool) {
         let start = self.rows.made.len();
-        match append_key(self.rule, parts, &mut self.rows.made) {
+        match append_key(self.form.rule, self.form.longest, parts, &mut self.rows.made) {
             Err(cause) => self.rows.rejected.push((row, spelling, cause)),
             Ok(filled_end) if filled_end == start => self.add_empty(row),
             Ok(filled_end) => {
@@ -184,7 +201,11 @@ impl<'a> Keying<'a> {
     }
 
     pub(crate) fn add_empty(&mut self, row: Row) {
-        self.rows.empty.push(row);
+        if self.form.may_be_empty {
+            self.push(row, Span::default(), Span::default());
+        } else {
+            self.rows.empty.push(row);
+        }
     }
 
     /// Rejects a row of text in which no key could be found.

@@ -2,7 +2,7 @@
 //!
 //! A [`Plan`] names the inputs and says where the key is. [`Plan::scan`] reads them on all cores and hands
 //! each [`Batch`] first to a function on the thread that read it, then to one on the calling thread, in
-//! input order. A [`RowWriter`] prints chosen rows as they came.
+//! input order. A [`RowWriter`] prints chosen rows as they came. [`Dedup`] and [`Join`] are built on the two.
 //!
 //! ```
 //! use bloomgate_files::{Column, Error, Plan, RowWriter};
@@ -26,25 +26,41 @@
 
 mod batch;
 mod columns;
+mod dedup;
+mod disk;
 mod encoding;
 mod error;
+mod held;
 mod input;
+mod job;
+mod join;
 mod keying;
+mod output;
+mod parallel;
 mod parquet;
 mod pipeline;
 mod plan;
 mod relay;
 mod scan;
+mod seen;
+mod state;
+mod target;
 mod text;
 mod write;
 
 pub use batch::{Batch, Rejected};
 pub use columns::Column;
+pub use dedup::{Approx, Dedup, Deduped};
+pub use disk::Scratch;
 pub use encoding::Encoding;
 pub use error::{Cause, Error};
+pub use job::Step;
+pub use join::{Join, Joined};
 pub use keying::composite_key;
 pub use plan::{Format, Plan};
 pub use scan::Summary;
+pub use state::State;
+pub use target::Target;
 pub use write::{RowWriter, Selection};
 
 /// The longest key, before and after its rule.

@@ -6,8 +6,8 @@ use std::str::FromStr;
 
 use bloomgate_keys::Rule;
 
-use crate::input::{Compression, is_stdin};
-use crate::{Column, Encoding, Error};
+use crate::input::{Compression, is_stdin, stdin};
+use crate::{Column, Encoding, Error, Scratch};
 
 /// How an input is divided into rows and columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +22,15 @@ pub enum Format {
     JsonLines,
     /// Apache Parquet.
     Parquet,
+}
+
+impl Format {
+    /// The format that a file's name gives. No name gives lines, which is what is left.
+    pub(crate) fn named_by(path: &Path) -> Option<Self> {
+        let is_compressed = Compression::named_by(path).is_some();
+        let name = if is_compressed { path.file_stem()?.as_ref() } else { path };
+        name.extension()?.to_str()?.parse().ok().filter(|&format| format != Self::Lines)
+    }
 }
 
 impl FromStr for Format {
@@ -51,6 +60,10 @@ pub struct Plan {
     pub columns: Vec<Column>,
     /// With no `columns`, takes all of a table's columns as the key instead of asking for one.
     pub whole_records: bool,
+    /// Gives rows with an empty key the key of no bytes, instead of setting them apart.
+    pub empty_is_key: bool,
+    /// Under `exact` and `text`, lets a key be as long as its row.
+    pub long_keys: bool,
     /// Overrides the format that each file's name gives.
     pub format: Option<Format>,
     /// Overrides the delimiter that each header shows.
@@ -65,6 +78,8 @@ pub struct Plan {
     pub threads: Option<NonZeroUsize>,
     /// About how many bytes of input make a batch. By default, what fits a core's cache.
     pub block_bytes: Option<NonZeroUsize>,
+    /// Where temporary files go.
+    pub scratch: Scratch,
 }
 
 impl Plan {
@@ -76,6 +91,8 @@ impl Plan {
             rule,
             columns: Vec::new(),
             whole_records: false,
+            empty_is_key: false,
+            long_keys: false,
             format: None,
             delimiter: None,
             no_header: false,
@@ -83,6 +100,7 @@ impl Plan {
             skip_invalid: false,
             threads: None,
             block_bytes: None,
+            scratch: Scratch::default(),
         }
     }
 
@@ -117,6 +135,15 @@ impl Plan {
         self.inputs.iter().map(size).sum()
     }
 
+    /// As [`Plan::total_bytes`], and counts a file that is standard input. `None` if an input may never end.
+    pub(crate) fn finite_bytes(&self) -> Option<u64> {
+        let size = |path: &PathBuf| {
+            let metadata = if is_stdin(path) { stdin().ok()?.metadata() } else { path.metadata() };
+            metadata.ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
+        };
+        self.inputs.iter().map(size).sum()
+    }
+
     /// Whether every key is a whole line, going by the settings and the files' names.
     pub fn reads_lines(&self) -> bool {
         let default = if self.describes_table() { Format::Csv } else { Format::Lines };
@@ -129,13 +156,6 @@ impl Plan {
 
     /// The format that the settings or the file's name give.
     pub(crate) fn stated_format(&self, path: &Path) -> Option<Format> {
-        self.format.or_else(|| {
-            let name = if Compression::named_by(path).is_some() {
-                path.file_stem()?.as_ref()
-            } else {
-                path
-            };
-            name.extension()?.to_str()?.parse().ok().filter(|&format| format != Format::Lines)
-        })
+        self.format.or_else(|| Format::named_by(path))
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use crate::columns::{fold, list};
+use crate::columns::{KeyColumns, fold, list};
 use crate::error::Fault;
 use crate::input::{Input, is_stdin};
 use crate::pipeline::{Schedule, Sizes};
@@ -59,6 +59,7 @@ impl fmt::Display for Summary {
 pub(crate) struct Source {
     pub(crate) name: String,
     pub(crate) layout: Layout,
+    pub(crate) key_columns: KeyColumns,
     /// The size of the inputs before this one.
     pub(crate) bytes_before: u64,
 }
@@ -77,12 +78,23 @@ impl Layout {
         }
     }
 
+    /// Whether the input has neither a header nor rows.
+    pub(crate) fn is_vacant(&self) -> bool {
+        matches!(self, Self::Text(layout) if layout.is_vacant)
+    }
+
     fn header(&self) -> Option<&[String]> {
         match self {
             Self::Text(text) => text.header.as_ref().map(|header| &header.names[..]),
             Self::Parquet(table) => Some(&table.names),
         }
     }
+}
+
+pub(crate) struct Opened {
+    pub(crate) layout: Layout,
+    pub(crate) key_columns: KeyColumns,
+    pub(crate) feed: Box<dyn Feed>,
 }
 
 /// An open input, divided into blocks that it has offered to a [`Schedule`].
@@ -107,23 +119,25 @@ impl Plan {
         let sizes = Sizes::of(self);
         let mut summary = Summary::default();
         let mut first_table = None;
-        let mut bytes_read = 0;
+        let (mut bytes_read, mut batches) = (0, 0);
         for path in &self.inputs {
             let name =
                 if is_stdin(path) { "standard input".into() } else { path.display().to_string() };
             let schedule = Arc::new(Schedule::new(sizes));
             let _release_reader = OnDrop(|| schedule.stop());
-            let (layout, feed) =
+            let Opened { layout, key_columns, feed } =
                 self.open(path, &schedule).map_err(|fault| fault.in_file(&name))?;
-            let source = Arc::new(Source { name, layout, bytes_before: bytes_read });
+            let source = Arc::new(Source { name, layout, key_columns, bytes_before: bytes_read });
             check_header(&source, &mut first_table)?;
 
             let spare_batches = Mutex::new(Vec::new());
+            let batches_before = batches;
             schedule.run(
                 |block| {
                     let mut batch =
                         lock(&spare_batches).pop().unwrap_or_else(|| Batch::new(source.clone()));
                     batch.clear();
+                    batch.number = batches_before + block;
                     let mut error =
                         feed.fill(block, &mut batch).err().map(|fault| fault.in_file(&source.name));
                     if !self.skip_invalid {
@@ -134,7 +148,7 @@ impl Plan {
                 },
                 |(batch, result, error)| {
                     summary.count(&batch);
-                    bytes_read = batch.bytes_read();
+                    (bytes_read, batches) = (batch.bytes_read(), batch.number + 1);
                     deliver(&batch, result?)?;
                     // A batch that grew for one huge row would otherwise keep that memory.
                     let is_text = matches!(source.layout, Layout::Text(_));
@@ -148,11 +162,7 @@ impl Plan {
         Ok(summary)
     }
 
-    fn open(
-        &self,
-        path: &Path,
-        schedule: &Arc<Schedule>,
-    ) -> Result<(Layout, Box<dyn Feed>), Fault> {
+    fn open(&self, path: &Path, schedule: &Arc<Schedule>) -> Result<Opened, Fault> {
         let mut bytes = Input::open(path)?;
         match self.stated_format(path) {
             Some(Format::Parquet) => parquet::open(self, bytes, schedule),

@@ -9,11 +9,11 @@ use crate::{Batch, Error, parquet};
 
 /// Some rows of a batch, for a [`RowWriter`].
 pub struct Selection {
-    source: Arc<Source>,
-    rows: usize,
-    text: Vec<u8>,
+    pub(crate) source: Arc<Source>,
+    pub(crate) rows: usize,
+    pub(crate) text: Vec<u8>,
     /// For Parquet, the rows' places in their file. The scan has read only their keys.
-    indexes: Vec<u64>,
+    pub(crate) indexes: Vec<u64>,
 }
 
 impl Selection {
@@ -91,7 +91,7 @@ impl<W: Write> RowWriter<W> {
     /// Prints the rows, after the header if this is the first call.
     pub fn write(&mut self, selection: Selection) -> Result<(), Error> {
         let source = &selection.source;
-        if matches!(&source.layout, Layout::Text(layout) if layout.is_vacant) {
+        if source.layout.is_vacant() {
             return Ok(());
         }
         let is_first = self.first.is_none();

@@ -1,7 +1,9 @@
 //! Parquet. A scan decodes only the key's columns; the writer goes back for the rest of the chosen rows.
 
 mod read;
+mod runs;
 mod spelling;
+mod strings;
 mod write;
 
 use std::fs::File;
@@ -9,6 +11,7 @@ use std::io::{self, BufReader};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use parquet::column::page::PageReader;
 use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
@@ -17,6 +20,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 pub(crate) use read::open;
 pub(crate) use write::Writer;
 
+use crate::Scratch;
 use crate::error::Fault;
 use crate::input::{At, Input, read_exact_at};
 
@@ -36,12 +40,12 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    fn open(mut input: Input) -> Result<Self, Fault> {
+    fn open(mut input: Input, scratch: &Scratch) -> Result<Self, Fault> {
         // Parquet is read from its end, so a stream has to be stored first.
         let file = match input.stored.take() {
             Some((file, range)) if range.start == 0 => Stored { file, length: range.end },
             _ => {
-                let mut file = tempfile::tempfile()?;
+                let mut file = scratch.file().map_err(io::Error::other)?.into_file();
                 let length = io::copy(&mut input.into_reader(), &mut file)?;
                 Stored { file: Arc::new(file), length }
             }
@@ -77,15 +81,14 @@ impl Table {
         self.group_starts[group + 1] - self.group_starts[group]
     }
 
+    fn pages(&self, group: usize, column: usize) -> Result<Box<dyn PageReader>> {
+        let (chunk, rows) = (self.metadata.row_group(group).column(column), self.rows_in(group));
+        Ok(Box::new(SerializedPageReader::new(self.file.clone(), chunk, rows as usize, None)?))
+    }
+
     fn column_reader(&self, group: usize, column: usize) -> Result<ColumnReader> {
-        let chunk = self.metadata.row_group(group).column(column);
-        let pages = SerializedPageReader::new(
-            self.file.clone(),
-            chunk,
-            self.rows_in(group) as usize,
-            None,
-        )?;
-        Ok(get_column_reader(chunk.column_descr_ptr(), Box::new(pages)))
+        let descriptor = self.metadata.row_group(group).column(column).column_descr_ptr();
+        Ok(get_column_reader(descriptor, self.pages(group, column)?))
     }
 }
 
@@ -122,6 +125,11 @@ fn unreadable(problem: impl std::fmt::Display) -> Fault {
 
 fn short_column() -> ParquetError {
     ParquetError::General("a column has fewer rows than its row group".into())
+}
+
+#[cold]
+fn ends_early() -> ParquetError {
+    ParquetError::General("a page lacks some of its values".into())
 }
 
 /// A file that several threads read at once, which the parquet crate's own reader for files does not allow.

@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 
-use bloomgate_keys::Rule;
 use parquet::basic::{Encoding, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
@@ -13,15 +12,16 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::RowGroupMetaData;
 
 use super::spelling::{Meaning, Spell};
+use super::strings::Strings;
 use super::{Table, guarded, short_column, with_typed_reader};
 use crate::batch::{Row, Span};
-use crate::columns::key_indexes;
+use crate::columns::{KeyColumns, key_indexes};
 use crate::error::Fault;
 use crate::input::Input;
-use crate::keying::Keying;
+use crate::keying::{KeyForm, Keying};
 use crate::pipeline::Schedule;
 use crate::relay::Relay;
-use crate::scan::{Feed, Layout};
+use crate::scan::{Feed, Layout, Opened};
 use crate::{Batch, Plan};
 
 /// The memory for row groups that are decoded side by side.
@@ -31,20 +31,18 @@ const STEP_ROWS: usize = 4096;
 /// Blocks are sized from the file's statistics, which can hide long values behind a dictionary.
 const MOST_BLOCK_BYTES: usize = 32 << 20;
 
-pub(crate) fn open(
-    plan: &Plan,
-    input: Input,
-    schedule: &Arc<Schedule>,
-) -> Result<(Layout, Box<dyn Feed>), Fault> {
+pub(crate) fn open(plan: &Plan, input: Input, schedule: &Arc<Schedule>) -> Result<Opened, Fault> {
     let consumed = input.consumed.clone();
     let stored_bytes = input.stored.as_ref().map(|(_, range)| range.end);
-    let table = Arc::new(Table::open(input)?);
+    let table = Arc::new(Table::open(input, &plan.scratch)?);
     let input_bytes =
         stored_bytes.unwrap_or_else(|| consumed.load(std::sync::atomic::Ordering::Relaxed));
 
     let schema = table.metadata.file_metadata().schema_descr();
     let mut columns = Vec::new();
-    for name in key_indexes(plan, &table.names)? {
+    let names = key_indexes(plan, &table.names)?;
+    let key_columns = KeyColumns::new(names.iter().map(|&name| &table.names[name]), false);
+    for name in names {
         let index = table.name_indexes.partition_point(|&earlier| earlier < name);
         let column = schema.column(index);
         if column.max_rep_level() > 0 {
@@ -78,9 +76,15 @@ pub(crate) fn open(
         blocks += rows.div_ceil(block_rows);
     }
     schedule.offer(blocks.max(1), true);
-    let feed =
-        ParquetFeed { table: table.clone(), columns, groups, blocks, input_bytes, rule: plan.rule };
-    Ok((Layout::Parquet(table), Box::new(feed)))
+    let feed = ParquetFeed {
+        table: table.clone(),
+        columns,
+        groups,
+        blocks,
+        input_bytes,
+        form: KeyForm::of(plan),
+    };
+    Ok(Opened { layout: Layout::Parquet(table), key_columns, feed: Box::new(feed) })
 }
 
 /// About how long a row group's spellings are together, and whether no dictionary can make them far longer.
@@ -109,7 +113,7 @@ struct ParquetFeed {
     groups: Vec<Group>,
     blocks: u64,
     input_bytes: u64,
-    rule: Rule,
+    form: KeyForm,
 }
 
 /// How a row group that has rows is cut into blocks.
@@ -118,7 +122,12 @@ struct Group {
     first_block: u64,
     block_rows: u64,
     /// One for each key column, while the group is being read.
-    readers: Vec<Relay<Option<ColumnReader>>>,
+    readers: Vec<Relay<Option<Reader>>>,
+}
+
+enum Reader {
+    Strings(Box<Strings>),
+    Typed(Box<ColumnReader>),
 }
 
 struct KeyColumn {
@@ -157,11 +166,10 @@ impl Feed for ParquetFeed {
                 result = guarded(|| {
                     let mut reader = match slot.take() {
                         Some(reader) => reader,
-                        None => self.table.column_reader(group.index, column.index)?,
+                        None => column.reader(&self.table, group.index)?,
                     };
                     for step in (0..rows).step_by(STEP_ROWS).map(|done| STEP_ROWS.min(rows - done)) {
-                        let text = &mut batch.bytes;
-                        with_typed_reader!(&mut reader, typed => column.spell(typed, step, text, &mut bounds))?;
+                        column.spell(&mut reader, step, &mut batch.bytes, &mut bounds)?;
                     }
                     *slot = (remaining > group.block_rows).then_some(reader);
                     Ok(())
@@ -171,18 +179,18 @@ impl Feed for ParquetFeed {
         result?;
 
         let text = &batch.bytes[..];
-        let mut keying = Keying::new(self.rule, text, 0, &mut batch.rows);
+        let mut keying = Keying::new(self.form, text, 0, &mut batch.rows);
         let mut parts = Vec::new();
         for index in 0..rows {
             let row = Row { span: Span::default(), line: index as u32 };
             if self.columns.len() == 1 {
-                keying.add_in_place(row, bounds[index], bounds[index + 1]);
+                keying.add_in_place(row, bounds[index] as usize, bounds[index + 1] as usize);
             } else {
                 parts.clear();
                 parts.extend(
                     (index..bounds.len() - 1)
                         .step_by(rows)
-                        .map(|at| &text[bounds[at]..bounds[at + 1]]),
+                        .map(|at| &text[bounds[at] as usize..bounds[at + 1] as usize]),
                 );
                 keying.add_parts(row, &parts);
             }
@@ -193,13 +201,40 @@ impl Feed for ParquetFeed {
 }
 
 impl KeyColumn {
+    fn reader(&self, table: &Table, group: usize) -> Result<Reader> {
+        let chunk = table.metadata.row_group(group).column(self.index);
+        Ok(if matches!(self.meaning, Meaning::AsStored) && Strings::can_read(chunk) {
+            Reader::Strings(Strings::new(table.pages(group, self.index)?, self.present).into())
+        } else {
+            Reader::Typed(table.column_reader(group, self.index)?.into())
+        })
+    }
+
     /// Appends the spellings of the next rows to `text`, and where each ends to `bounds`. A null is empty.
-    fn spell<T: DataType<T: Spell>>(
+    fn spell(
+        &self,
+        reader: &mut Reader,
+        rows: usize,
+        text: &mut Vec<u8>,
+        bounds: &mut Vec<u32>,
+    ) -> Result<()> {
+        match reader {
+            Reader::Strings(strings) => strings.each(rows, |value| {
+                text.extend_from_slice(value);
+                end_spelling(text, bounds)
+            }),
+            Reader::Typed(reader) => {
+                with_typed_reader!(&mut **reader, typed => self.spell_typed(typed, rows, text, bounds))
+            }
+        }
+    }
+
+    fn spell_typed<T: DataType<T: Spell>>(
         &self,
         reader: &mut ColumnReaderImpl<T>,
         rows: usize,
         text: &mut Vec<u8>,
-        bounds: &mut Vec<usize>,
+        bounds: &mut Vec<u32>,
     ) -> Result<()> {
         let (mut levels, mut values) = (Vec::with_capacity(rows), Vec::with_capacity(rows));
         if reader.read_records(rows, Some(&mut levels), None, &mut values)?.0 < rows {
@@ -211,14 +246,23 @@ impl KeyColumn {
             if level == self.present {
                 values.next().ok_or_else(short_column)?.spell(self.meaning, text);
             }
-            if text.len() > MOST_BLOCK_BYTES {
-                let limit = MOST_BLOCK_BYTES >> 20;
-                return Err(ParquetError::General(format!(
-                    "the keys of {rows} rows exceed the limit of {limit} MiB"
-                )));
-            }
-            bounds.push(text.len());
+            end_spelling(text, bounds)?;
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn end_spelling(text: &[u8], bounds: &mut Vec<u32>) -> Result<()> {
+    if text.len() > MOST_BLOCK_BYTES {
+        return Err(too_many_bytes());
+    }
+    bounds.push(text.len() as u32);
+    Ok(())
+}
+
+#[cold]
+fn too_many_bytes() -> ParquetError {
+    let limit = MOST_BLOCK_BYTES >> 20;
+    ParquetError::General(format!("the keys of consecutive rows exceed the limit of {limit} MiB"))
 }

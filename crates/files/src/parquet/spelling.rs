@@ -8,8 +8,6 @@ use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::schema::types::ColumnDescriptor;
 
-use crate::MAX_KEY_BYTES;
-
 const NANOSECONDS: i64 = 1_000_000_000;
 
 /// What a column's stored values stand for.
@@ -160,8 +158,7 @@ impl Spell for ByteArray {
                     );
                 }
             }
-            // What is cut here is still too long to be a key.
-            _ => out.extend_from_slice(&bytes[..bytes.len().min(2 * MAX_KEY_BYTES)]),
+            _ => out.extend_from_slice(bytes),
         }
     }
 }

@@ -54,6 +54,16 @@ impl Blocks {
         Ok(blocks)
     }
 
+    /// The file, if it can be read again and is worth keeping open for that.
+    pub(super) fn large_file(&self) -> Option<&Arc<File>> {
+        match self {
+            Self::Stored { file, range, block_bytes } if range.end / block_bytes >= 256 => {
+                Some(file)
+            }
+            _ => None,
+        }
+    }
+
     pub(super) fn read(&self, block: u64, buffer: &mut Vec<u8>) -> io::Result<Extent> {
         match self {
             Self::Stored { file, range, block_bytes } => {

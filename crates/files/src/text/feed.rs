@@ -4,12 +4,10 @@
 
 use std::ops::Range;
 
-use bloomgate_keys::Rule;
-
 use super::blocks::{Blocks, HEADROOM};
 use super::{Block, Syntax, count_lines};
 use crate::error::Fault;
-use crate::keying::Keying;
+use crate::keying::{KeyForm, Keying};
 use crate::relay::Relay;
 use crate::scan::Feed;
 use crate::{Batch, Cause, Encoding, MAX_ROW_BYTES};
@@ -19,7 +17,7 @@ pub(super) struct TextFeed {
     /// `None` once a block has failed.
     pub(super) carry: Relay<Option<Carry>>,
     pub(super) syntax: Syntax,
-    pub(super) rule: Rule,
+    pub(super) form: KeyForm,
     pub(super) encoding: Encoding,
     pub(super) line_ending: &'static [u8],
     pub(super) takes_any_bytes: bool,
@@ -49,12 +47,17 @@ impl Feed for TextFeed {
                 lines,
                 extent.is_last,
             )?;
+            // The last row may have been given an ending that the file lacks.
+            batch.stored = self.blocks.large_file().filter(|_| !extent.is_last).map(|file| {
+                let rows_end = extent.bytes_read - carry.text.len() as u64;
+                (file.clone(), rows_end.wrapping_sub(rows.end as u64))
+            });
             *slot = Some(carry);
             Ok::<_, Fault>(rows)
         })?;
 
         let text = &batch.bytes[..end];
-        let mut keying = Keying::new(self.rule, text, start, &mut batch.rows);
+        let mut keying = Keying::new(self.form, text, start, &mut batch.rows);
         let is_valid = self.takes_any_bytes
             || keying.is_plain()
             || simdutf8::basic::from_utf8(&text[start..]).is_ok();

@@ -10,11 +10,13 @@ use super::feed::{Carry, TextFeed};
 use super::header::{self, Header, Search};
 use super::layout::{Kind, Layout};
 use super::{Syntax, count_lines, json};
+use crate::columns::KeyColumns;
 use crate::error::Fault;
 use crate::input::Input;
+use crate::keying::KeyForm;
 use crate::pipeline::Schedule;
 use crate::relay::Relay;
-use crate::scan::{self, Feed};
+use crate::scan::{self, Opened};
 use crate::{Cause, Encoding, Format, MAX_KEY_BYTES, MAX_ROW_BYTES, Plan};
 
 pub(crate) fn open(
@@ -22,7 +24,7 @@ pub(crate) fn open(
     format: Option<Format>,
     bytes: Input,
     schedule: &Arc<Schedule>,
-) -> Result<(scan::Layout, Box<dyn Feed>), Fault> {
+) -> Result<Opened, Fault> {
     let (mut bytes, encoding, is_marked) = bytes.decode(plan.encoding)?;
     let line_ending = line_ending(&mut bytes)?;
     let newline = line_ending[line_ending.len() - 1];
@@ -40,7 +42,7 @@ pub(crate) fn open(
     }
 
     let mut start = Start { bytes, line_ending, encoding };
-    let (mut header, mut body) = (None, 0);
+    let (mut header, mut body) = (None::<Header>, 0);
     let syntax = match format {
         Format::Csv | Format::Tsv => {
             let usual =
@@ -68,13 +70,31 @@ pub(crate) fn open(
         Syntax::Table(table) => Kind::Table(table.dialect),
         Syntax::Json(..) => Kind::Json,
     };
-    let line_ending =
-        header.as_ref().map_or(line_ending, |header: &Header| ending_of(&header.text));
+    let key_columns = match &syntax {
+        Syntax::Table(table) => {
+            let name = |&index: &usize| {
+                header
+                    .as_ref()
+                    .map_or((index + 1).to_string(), |header| header.names[index].clone())
+            };
+            KeyColumns::new(table.key_columns.iter().map(name), table.is_record)
+        }
+        Syntax::Json(json::Key::Fields(names)) => KeyColumns::new(names, false),
+        _ => KeyColumns::default(),
+    };
+    let line_ending = header.as_ref().map_or(line_ending, |header| ending_of(&header.text));
     let layout = Layout { kind, encoding, is_marked, line_ending, header, is_vacant };
     let (blocks, carry) = (Blocks::offer(bytes, schedule)?, Relay::new(Some(carry)));
-    let feed =
-        TextFeed { blocks, carry, syntax, rule: plan.rule, encoding, line_ending, takes_any_bytes };
-    Ok((scan::Layout::Text(layout), Box::new(feed)))
+    let feed = TextFeed {
+        blocks,
+        carry,
+        syntax,
+        form: KeyForm::of(plan),
+        encoding,
+        line_ending,
+        takes_any_bytes,
+    };
+    Ok(Opened { layout: scan::Layout::Text(layout), key_columns, feed: Box::new(feed) })
 }
 
 struct Start {
