@@ -12,6 +12,7 @@ use bloomgate_registry::{Address, Column, Name};
 use serde::Deserialize;
 
 use crate::filter_settings::FilterSettings;
+use crate::blocklists;
 use crate::server_settings::ServerSettings;
 
 const DEFAULT_FILE: &str = "bloomgate.toml";
@@ -37,6 +38,7 @@ pub struct Config {
     pub server: ServerSettings,
     pub filters: FilterSettings,
     pub registries: Vec<RegistryConfig>,
+    pub blocklists: BTreeMap<String, blocklists::Entry>,
 }
 
 pub struct RegistryConfig {
@@ -61,6 +63,7 @@ struct File {
     server: ServerSettings,
     filters: FilterSettings,
     registries: BTreeMap<String, Entry>,
+    blocklists: BTreeMap<String, blocklists::Entry>,
 }
 
 #[derive(Default, Deserialize)]
@@ -142,6 +145,7 @@ impl File {
             server: self.server,
             filters: self.filters,
             registries: self.registries.into_iter().map(registry).collect::<Result<_>>()?,
+            blocklists: self.blocklists,
             file: path.to_owned(),
             is_default,
             data,

@@ -1,5 +1,6 @@
 //! The `bloomgate` command.
 
+mod blocklists;
 mod commands;
 mod config;
 mod config_file;

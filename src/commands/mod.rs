@@ -2,6 +2,7 @@
 
 mod attach;
 mod backup;
+mod blocklist;
 mod completions;
 mod dedup;
 mod detach;
@@ -25,9 +26,11 @@ pub enum Command {
     Backup(backup::Backup),
     #[command(flatten)]
     Filters(filters::Command),
-    Completions(completions::Completions),
     Dedup(dedup::Arguments),
     Join(join::Arguments),
+    #[command(subcommand)]
+    Blocklist(blocklist::Command),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -39,6 +42,7 @@ impl Command {
             Self::Detach(detach) => detach.run().map(|()| ExitCode::SUCCESS),
             Self::Backup(backup) => backup.run().map(|()| ExitCode::SUCCESS),
             Self::Filters(command) => command.run(),
+            Self::Blocklist(command) => command.run(),
             Self::Completions(completions) => completions.run().map(|()| ExitCode::SUCCESS),
             Self::Dedup(dedup) => dedup.run().map(|()| ExitCode::SUCCESS),
             Self::Join(join) => join.run().map(|()| ExitCode::SUCCESS),

@@ -14,7 +14,7 @@ use tracing::{info, warn};
 use crate::config::{ConfigArgs, RegistryConfig, Tables};
 use crate::log::LogArgs;
 use crate::signals::stop_requested;
-use crate::{reserved, units};
+use crate::{blocklists, reserved, units};
 
 /// A filter that loads this quickly is waited for, so that the first checks already use it.
 const QUICK_LOAD: Duration = Duration::from_millis(200);
@@ -58,6 +58,7 @@ impl Serve {
         let limits = config.server.limits().with_context(in_file)?;
         let default_error_rate = config.filters.error_rate().with_context(in_file)?;
         let memory_limit = config.filters.memory_limit().with_context(in_file)?;
+        let blocklists = blocklists::settings(&config)?;
         let access = config.server.access()?;
         access.allow_listening_on(self.http)?;
         access.allow_listening_on(self.resp)?;
@@ -73,6 +74,7 @@ impl Serve {
             let started = start(settings, &registry.tables);
             registries.push(started.with_context(|| format!("registry {}", registry.name))?);
         }
+        let blocklists = blocklists::start(blocklists).await?;
         let deadline = Instant::now() + QUICK_LOAD;
         for registry in &registries {
             let _ = timeout_at(deadline, registry.loaded()).await;
@@ -93,7 +95,7 @@ impl Serve {
         };
         let has_metrics = config.server.has_metrics();
         let service =
-            Service { registries, store, default_error_rate, access, limits, has_metrics };
+            Service { registries, store, blocklists, default_error_rate, access, limits, has_metrics };
         bloomgate_server::serve(ports, service, stop).await?;
         info!("stopped");
         Ok(())

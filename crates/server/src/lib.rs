@@ -14,6 +14,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bloomgate_blocklist::sources::Live;
 use bloomgate_registry::Registry;
 use bloomgate_store::Store;
 use tokio::net::TcpListener;
@@ -35,6 +36,8 @@ pub struct Service {
     pub store: Store,
     /// The error rate of a named filter that is created without one.
     pub default_error_rate: f64,
+    /// The blocklists.
+    pub blocklists: Vec<Live>,
     /// Who may use them.
     pub access: Access,
     /// How much they may ask for.

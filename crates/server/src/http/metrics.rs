@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
+use bloomgate_blocklist::sources;
 use prometheus_client::encoding::prometheus_text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -13,6 +14,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
+use super::blocklists;
 use super::problem::Problem;
 use super::registries::{self, Description};
 use crate::Server;
@@ -67,6 +69,7 @@ pub(super) async fn metrics(
     server.traffic.register(&mut metrics);
     of_registries(&mut metrics, registries::descriptions(&server).await?);
     of_store(&mut metrics, server.store.session().stats());
+    of_blocklists(&mut metrics, blocklists::descriptions(&server));
 
     let mut text = String::new();
     // Writing to a string cannot fail.
@@ -110,4 +113,22 @@ fn of_store(metrics: &mut Registry, stats: bloomgate_store::Stats) {
     add.gauge("snapshots_failing", "1 if the last snapshot failed", |it| {
         f64::from(it.snapshot_error.is_some())
     });
+}
+
+fn of_blocklists(metrics: &mut Registry, lists: Vec<blocklists::Description>) {
+    let things = lists.into_iter().map(|it| (vec![("blocklist", it.name.clone())], it)).collect();
+    let mut add = Figures { metrics: metrics.sub_registry_with_prefix("blocklist"), things };
+    add.state(&sources::State::ALL.map(sources::State::name), |it| it.state);
+    add.gauge("entries", "Entries to block", |it| it.entries as f64);
+    add.gauge("allowed", "Entries to allow", |it| it.allowed as f64);
+    add.gauge("unsupported", "Lines left out", |it| it.unsupported.map(|lines| lines as f64));
+    add.gauge("age_seconds", "The age of the list that answers", |it| it.age_seconds);
+    add.gauge("bytes", "The size of the filter and the entries", |it| it.bytes as f64);
+    add.counter("checks", "URLs checked", |it| it.checks);
+    add.counter("blocked", "URLs blocked", |it| it.blocked);
+    add.counter("refreshes", "Tries at reading the sources", |it| it.refreshes);
+    add.counter("failed_refreshes", "Tries that failed", |it| it.failed_refreshes);
+    add.gauge("filter_fill_ratio", "The share of bits set", |it| it.filter.fill);
+    add.gauge("estimated_error_rate", "The rate, from the bits", |it| it.filter.estimated_error_rate);
+    add.gauge("observed_error_rate", "The rate, from checks", |it| it.filter.observed_error_rate);
 }

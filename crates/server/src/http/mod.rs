@@ -1,5 +1,6 @@
 //! The HTTP API. `docs/http.md` is its manual.
 
+mod blocklists;
 mod body;
 mod checks;
 mod claims;
@@ -59,6 +60,11 @@ fn router(server: Arc<Server>) -> Router {
     api.write(routes!(filters::keys::add_keys));
     api.write(routes!(filters::file::download_filter));
     api.unhurried(routes!(filters::file::upload_filter));
+
+    api.read(routes!(blocklists::list_blocklists));
+    api.read(routes!(blocklists::describe_blocklist));
+    api.read(routes!(blocklists::check_url));
+    api.read(routes!(blocklists::check_urls));
 
     api.finish()
 }

@@ -33,15 +33,24 @@ impl FromRequestParts<Arc<Server>> for Named {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self, Problem> {
-        let parameters = RawPathParams::from_request_parts(parts, server).await.ok();
-        let name = parameters.iter().flatten().next().map_or("", |(_, name)| name);
-        let names = || server.registries.iter().map(|registry| registry.name().as_str());
-        let index = names().position(|known| known == name).ok_or_else(|| {
-            let known = names().collect::<Vec<_>>().join(", ");
-            Problem::not_found(format!("no registry is named {name:?}; there is: {known}"))
-        })?;
-        Ok(Self { server: server.clone(), index })
+        let path = RawPathParams::from_request_parts(parts, server).await.ok();
+        let names = server.registries.iter().map(|registry| registry.name().as_str());
+        Ok(Self { index: position(path, "registry", names)?, server: server.clone() })
     }
+}
+
+/// Which of `names` the path holds.
+pub(super) fn position<'a>(
+    path: Option<RawPathParams>,
+    kind: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> Result<usize, Problem> {
+    let name = path.iter().flatten().next().map_or("", |(_, name)| name);
+    names.clone().position(|known| known == name).ok_or_else(|| {
+        let known = names.collect::<Vec<_>>().join(", ");
+        let known = if known.is_empty() { "none" } else { &known };
+        Problem::not_found(format!("no {kind} is named {name:?}; there is: {known}"))
+    })
 }
 
 impl Deref for Named {
