@@ -7,14 +7,8 @@ use crate::batch::{Row, Rows, Span};
 use crate::encoding::UTF_8_MARK;
 use crate::{Cause, MAX_KEY_BYTES, Plan};
 
-// Filters store composite keys, so these two can never change.
-const SEPARATOR: u8 = 0x1F;
-const ESCAPE: u8 = 0x1B;
-
 /// The key of a row whose key columns hold these spellings; empty if all of them are.
-///
-/// The rule applies to each part. Several parts are joined by the byte 0x1F, and a 0x1F or 0x1B inside one
-/// has 0x1B put before it, so that `(ab, c)` and `(a, bc)` differ.
+/// See [`Rule::append_composite_key`].
 pub fn composite_key(rule: Rule, spellings: &[impl AsRef<[u8]>]) -> Result<Vec<u8>, Cause> {
     let mut key = Vec::new();
     let filled_end = append_key(rule, MAX_KEY_BYTES, spellings, &mut key)?;
@@ -29,36 +23,13 @@ fn append_key(
     spellings: &[impl AsRef<[u8]>],
     out: &mut Vec<u8>,
 ) -> Result<usize, Cause> {
-    let start = out.len();
-    let mut filled_end = start;
-    for (index, spelling) in spellings.iter().enumerate() {
-        if index > 0 {
-            out.push(SEPARATOR);
-        }
-        let (spelling, part_start) = (unmarked(spelling.as_ref()), out.len());
-        if spelling.len() > longest {
-            return Err(Cause::KeyTooLong);
-        }
-        // A blank spelling is empty, also under a rule that rejects it.
-        if let Err(rejection) = rule.append_key(spelling, out)
-            && !str::from_utf8(spelling).is_ok_and(|text| text.trim().is_empty())
-        {
-            return Err(Cause::Rule(rejection));
-        }
-        if spellings.len() > 1 && memchr::memchr2(SEPARATOR, ESCAPE, &out[part_start..]).is_some() {
-            for byte in out.split_off(part_start) {
-                out.extend([SEPARATOR, ESCAPE].contains(&byte).then_some(ESCAPE));
-                out.push(byte);
-            }
-        }
-        if out.len() - start > longest {
-            return Err(Cause::KeyTooLong);
-        }
-        if out.len() > part_start {
-            filled_end = out.len();
-        }
+    let parts = || spellings.iter().map(|spelling| unmarked(spelling.as_ref()));
+    if parts().any(|part| part.len() > longest) {
+        return Err(Cause::KeyTooLong);
     }
-    Ok(filled_end)
+    let start = out.len();
+    let filled_end = rule.append_composite_key(parts(), out).map_err(Cause::Rule)?;
+    if out.len() - start > longest { Err(Cause::KeyTooLong) } else { Ok(filled_end) }
 }
 
 /// Joining files with `cat` leaves byte-order marks in the middle.

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use crate::layer::{Census, line_index, masks, pattern, remix};
+use crate::layer::{Census, later_probe, line_index, masks, pattern};
 use crate::{BloomFilter, Error, Plan};
 
 /// All that small filters of one plan have in common, so that each is only a run of bytes and a
@@ -51,10 +51,10 @@ impl BareLayout {
 
     #[inline]
     fn probes(&self, hash: u64) -> impl Iterator<Item = (usize, [u64; 8])> {
-        let lines = self.plan.first.lines as usize;
+        let lines = self.plan.first.lines;
         (0..self.plan.first.probes).map(move |number| {
-            let probe = if number == 0 { hash } else { remix(hash, number) };
-            (line_index(probe, lines), masks(pattern(probe)))
+            let probe = if number == 0 { hash } else { later_probe(hash, number, 0) };
+            (line_index(probe, lines) as usize, masks(pattern(probe)))
         })
     }
 

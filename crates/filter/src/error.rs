@@ -56,6 +56,9 @@ pub enum Error {
     )]
     UnionTooFull { merged: f64, error_rate: f64 },
 
+    #[error("the filter cannot be put together: {0}")]
+    WrongRegion(&'static str),
+
     #[error("offset {0} is negative, out of order or past the end of the keys' bytes")]
     InvalidOffset(usize),
 

@@ -211,6 +211,19 @@ impl BloomFilter {
     }
 }
 
+/// Filters are equal when they were built alike and have the same bits, so that they answer alike.
+impl PartialEq for BloomFilter {
+    fn eq(&self, other: &Self) -> bool {
+        let probes = |filter: &Self| -> Vec<_> {
+            filter.stack.layers().map(|layer| (layer.shape.lines, layer.shape.probes)).collect()
+        };
+        (self.plan(), self.seed(), probes(self)) == (other.plan(), other.seed(), probes(other))
+            && self.stack.layers().zip(other.stack.layers()).all(|(ours, theirs)| {
+                ours.lines.iter().zip(theirs.lines.iter()).all(|(a, b)| a.load() == b.load())
+            })
+    }
+}
+
 impl fmt::Debug for BloomFilter {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter

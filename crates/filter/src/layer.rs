@@ -34,7 +34,7 @@ impl<'a> Grid<'a> {
     /// The line of a probe. A key's first probe is its hash.
     #[inline(always)]
     pub fn line(self, probe: u64) -> &'a Line {
-        let index = line_index(probe, self.lines.len());
+        let index = line_index(probe, self.lines.len() as u64) as usize;
         // SAFETY: `Lines` is never empty, and a fraction below one of its length is an index.
         unsafe { self.lines.get_unchecked(index) }
     }
@@ -42,25 +42,30 @@ impl<'a> Grid<'a> {
     /// Probe `number`, from 1 on, of a key. It keeps the top bits that name the key's region.
     #[inline(always)]
     pub fn later_probe(self, hash: u64, number: u32) -> u64 {
-        hash & self.region_bits() | remix(hash, number) & !self.region_bits()
+        later_probe(hash, number, self.region_bits())
     }
 
     /// The bits of a hash that name its region.
     #[inline(always)]
     pub fn region_bits(self) -> u64 {
-        if model::regions(self.lines.len() as u64) > 1 { !(u64::MAX / model::REGIONS) } else { 0 }
+        region_bits(self.lines.len() as u64)
     }
 }
 
 #[inline(always)]
-pub(crate) fn line_index(probe: u64, lines: usize) -> usize {
-    ((u128::from(probe) * lines as u128) >> 64) as usize
+pub(crate) fn line_index(probe: u64, lines: u64) -> u64 {
+    ((u128::from(probe) * u128::from(lines)) >> 64) as u64
 }
 
-/// Probe `number`, from 1 on, of a key in a layer of one region.
 #[inline(always)]
-pub(crate) fn remix(hash: u64, number: u32) -> u64 {
-    finish(finish(hash.wrapping_add(u64::from(number).wrapping_mul(GOLDEN))))
+pub(crate) fn later_probe(hash: u64, number: u32, region_bits: u64) -> u64 {
+    let mixed = finish(finish(hash.wrapping_add(u64::from(number).wrapping_mul(GOLDEN))));
+    hash & region_bits | mixed & !region_bits
+}
+
+#[inline(always)]
+pub(crate) fn region_bits(lines: u64) -> u64 {
+    if model::regions(lines) > 1 { !(u64::MAX / model::REGIONS) } else { 0 }
 }
 
 /// The bit that a pattern names in each word of a line.

@@ -20,6 +20,7 @@
 //! [`Plan`] gives a size without allocating.
 
 mod bare;
+mod counter;
 mod error;
 mod file;
 mod filter;
@@ -33,6 +34,7 @@ mod loom_tests;
 mod memory;
 mod model;
 mod plan;
+mod regions;
 mod shared;
 mod stack;
 mod stats;
@@ -43,6 +45,7 @@ mod turns;
 mod window;
 
 pub use bare::BareLayout;
+pub use counter::KeyCounter;
 pub use error::Error;
 pub use file::replace as replace_file;
 pub use filter::{BloomFilter, Builder};
@@ -52,6 +55,7 @@ pub use kernel::prefetch::bytes as prefetch;
 pub use keys::{KeyBuffer, KeyRanges, Keys, Offset, PackedKeys};
 pub use memory::{available as available_memory, total as total_memory};
 pub use plan::Plan;
+pub use regions::{Assembly, Region};
 pub use shared::SharedFilter;
 pub use stats::{Forecast, Stats};
 pub use steps::LayerPlan;

@@ -173,6 +173,11 @@ impl Plan {
         self.first.probes
     }
 
+    /// In how many [`Region`](crate::Region)s it can be built: 1 or 64.
+    pub fn regions(&self) -> u32 {
+        self.first.regions() as u32
+    }
+
     /// The size of the classic filter for this capacity and rate: −n ln p / (ln 2)².
     pub fn textbook_bits(&self) -> u64 {
         model::textbook_bits(self.capacity() as f64, self.error_rate).ceil() as u64

@@ -60,6 +60,11 @@ impl SharedFilter {
         self.filter
     }
 
+    /// The filter, while no other thread can reach it.
+    pub fn get_mut(&mut self) -> &mut BloomFilter {
+        &mut self.filter
+    }
+
     /// See [`BloomFilter::insert`].
     pub fn insert(&self, key: impl AsRef<[u8]>) -> Result<bool, Error> {
         self.insert_hash(self.hasher().hash(key))

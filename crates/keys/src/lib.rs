@@ -17,6 +17,7 @@ mod rejection;
 mod rule;
 mod ruled_filter;
 mod shortcut;
+pub mod spelling;
 mod unicode;
 mod url;
 mod username;

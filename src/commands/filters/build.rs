@@ -67,7 +67,7 @@ impl Arguments {
         } else {
             let spool = Spool::read(&rows, seed, target.scratch_directory())?;
             let mut filter =
-                BloomFilter::with_plan(Plan::new(spool.capacity().max(1), error_rate)?, seed)?;
+                BloomFilter::with_plan(Plan::new(spool.capacity(), error_rate)?, seed)?;
             (spool.insert_into(&mut filter)?, filter)
         };
 

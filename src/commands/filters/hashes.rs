@@ -7,8 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bloomgate_files::{Plan, Summary};
-use bloomgate_filter::{BloomFilter, KeyHasher};
-use hyperloglockless::HyperLogLog;
+use bloomgate_filter::{BloomFilter, KeyCounter, KeyHasher};
 use tempfile::SpooledTempFile;
 
 use crate::progress::Progress;
@@ -47,28 +46,26 @@ fn scan(
 /// The hashes of an input's keys, eight bytes each, in a file that has no name and so is never left behind.
 pub struct Spool {
     hashes: SpooledTempFile,
-    distinct: HyperLogLog,
+    counter: KeyCounter,
     summary: Summary,
 }
 
 impl Spool {
     pub fn read(rows: &Plan, seed: u64, directory: PathBuf) -> Result<Self> {
         let mut file = tempfile::spooled_tempfile_in(SPOOL_MEMORY, &directory);
-        let mut distinct = HyperLogLog::seeded(16, 0);
+        let mut counter = KeyCounter::default();
         let summary = scan(rows, &KeyHasher::new(seed), |hashes| {
-            hashes.iter().for_each(|&hash| distinct.insert_hash(hash));
+            counter.count(hashes);
             file.write_all(bytemuck::cast_slice(hashes)).with_context(|| {
                 format!("cannot write a temporary file in {}", directory.display())
             })
         })?;
-        Ok(Self { hashes: file, distinct, summary })
+        Ok(Self { hashes: file, counter, summary })
     }
 
-    /// The number of keys or, if many are repeats, a little more than the number of distinct ones.
+    /// Should it fall short, the filter grows.
     pub fn capacity(&self) -> u64 {
-        // Seven times the estimate's standard error. Should it still fall short, the filter grows.
-        const MARGIN: f64 = 1.03;
-        self.summary.keys().min((self.distinct.raw_count() * MARGIN).ceil() as u64)
+        self.counter.capacity()
     }
 
     /// Adds every key to a filter with the seed that they were hashed with.

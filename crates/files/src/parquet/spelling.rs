@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
+use bloomgate_keys::spelling::{integer, uuid};
 use chrono::DateTime;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
@@ -49,10 +50,6 @@ pub(super) trait Spell {
 
 fn display(value: impl Display, out: &mut Vec<u8>) {
     write!(out, "{value}").expect("a vector takes all that is written");
-}
-
-fn integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
 /// With all its places, unless it is a whole number.
@@ -150,14 +147,7 @@ impl Spell for ByteArray {
             Meaning::Decimal { scale } if let Some(unscaled) = big_endian(bytes) => {
                 decimal(unscaled, scale, out)
             }
-            Meaning::Uuid => {
-                for (index, byte) in bytes.iter().enumerate() {
-                    out.extend([4, 6, 8, 10].contains(&index).then_some(b'-'));
-                    out.extend(
-                        [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]),
-                    );
-                }
-            }
+            Meaning::Uuid => uuid(bytes, out),
             _ => out.extend_from_slice(bytes),
         }
     }

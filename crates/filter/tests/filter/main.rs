@@ -6,6 +6,7 @@ mod hard_keys;
 mod hash;
 mod plans;
 mod rates;
+mod regions;
 mod sharing;
 mod specification;
 mod steps;
