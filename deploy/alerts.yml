@@ -50,6 +50,14 @@ groups:
           summary: "The named filters cannot be written to the disk."
           remedy: "The cause is in the log. Make room or replace the disk, and restart."
 
+      - alert: BloomgateBlocklistStale
+        expr: bloomgate_blocklist_state{state=~"stale|unavailable"} == 1
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "The sources of {{ $labels.blocklist }} cannot be read."
+          remedy: "The reason is in /v1/blocklists."
+
       - alert: BloomgateOverloaded
         expr: rate(bloomgate_refusals_total{limit!="read_rate"}[5m]) > 0
         for: 10m

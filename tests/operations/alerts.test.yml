@@ -21,6 +21,7 @@ tests:
       - { series: bloomgate_store_memory_limit_bytes, values: 100x40 }
       - { series: bloomgate_store_writes_failing, values: 0x40 }
       - { series: bloomgate_store_snapshots_failing, values: 1x40 }
+      - { series: 'bloomgate_blocklist_state{blocklist="old",state="stale"}', values: 1x40 }
     promql_expr_test:
       - expr: count without (alertstate, severity, state) (ALERTS{alertstate="firing"})
         eval_time: 35m
@@ -32,3 +33,4 @@ tests:
           - { labels: '{alertname="BloomgateOverloaded",limit="connections"}', value: 1 }
           - { labels: '{alertname="BloomgateFiltersNearlyOutOfMemory"}', value: 1 }
           - { labels: '{alertname="BloomgateDiskFailing"}', value: 1 }
+          - { labels: '{alertname="BloomgateBlocklistStale",blocklist="old"}', value: 1 }

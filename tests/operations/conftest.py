@@ -17,6 +17,8 @@ TOKENS = {"BLOOMGATE_TOKEN": "full-token", "BLOOMGATE_READ_TOKEN": "read-token"}
 USERNAMES = "/v1/registries/usernames"
 EVERYTHING = """
 [registries.usernames]
+[blocklists.malware]
+sources = ["malware.txt"]
 """
 
 os.environ["no_proxy"] = "*"
@@ -81,11 +83,14 @@ def serve(tmp_path):
 
 
 @pytest.fixture
-def serve_everything(serve):
+def serve_everything(serve, tmp_path):
     """A server with one thing of each kind."""
 
     def start(**options):
-        return serve(config=EVERYTHING, **options)
+        (tmp_path / "malware.txt").write_text("".join(f"ads{number}.example\n" for number in range(5000)))
+        server = serve(config=EVERYTHING, **options)
+        assert server.call("PUT", "/v1/filters/seen", "full-token", json={"capacity": 1000}).ok
+        return server
 
     return start
 

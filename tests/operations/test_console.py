@@ -155,7 +155,10 @@ def test_tokens(serve, visit):
 
 
 def test_markup_stays_text(serve, visit):
-    page = visit(serve(config="[registries.titles]"))
+    server = serve(config="[registries.titles]")
+    assert server.call("PUT", f"/v1/filters/{MARKUP}", json={"capacity": 9}).ok
+    page = visit(server)
+    expect(card(page, MARKUP)).to_be_visible()
     check(page, MARKUP, f"Available. “{MARKUP}”")
     page.click("#claim")
     expect(page.locator("#verdict")).to_contain_text(f"Claimed. “{MARKUP}”")
@@ -174,6 +177,19 @@ def test_health_follows_the_server(serve_everything, visit):
     expect(registry).to_contain_text("IDs1")
     expect(registry).to_contain_text("Kept from the database75%")
     expect(registry.locator("polyline")).to_have_attribute("points", re.compile(r",4\.0"))
+
+    server.call("POST", "/v1/blocklists/malware/check", json={"urls": ["ads7.example", "shop.example"]})
+    expect(card(page, "malware")).to_contain_text("Decided by the filter50%Blocked50%")
+
+
+def test_a_filter_that_has_grown_or_is_full_says_so(serve, visit):
+    server = serve()
+    page = visit(server)
+    for name, grows in [("grown", True), ("saturated", False)]:
+        server.call("PUT", f"/v1/filters/{name}", json={"capacity": 100, "grows": grows})
+        expect(card(page, name).locator(".pill")).to_have_text("ready")
+        server.call("POST", f"/v1/filters/{name}/add", json={"keys": [str(key) for key in range(200)]})
+        expect(card(page, name).locator(".pill")).to_have_text(name)
 
 
 def test_the_calculator_agrees_with_plan(serve, visit, run):
@@ -215,6 +231,10 @@ def test_eight_bits_show_a_false_positive_and_a_lost_key(serve, visit):
 def test_each_theme_and_width(serve_everything, visit, scheme, width):
     server = serve_everything()
     assert server.claim("홍길동") == 201
+    names = [f"user{number}" for number in range(900)]
+    server.call("POST", "/v1/filters/seen/add", json={"keys": names})
+    server.call("POST", f"{USERNAMES}/check", json={"ids": names})
+    server.call("POST", "/v1/blocklists/malware/check", json={"urls": [f"ads{7 * n}.example" for n in range(9000)]})
     page = visit(server, color_scheme=scheme, viewport={"width": width, "height": 800})
     check(page, "홍길동", "Taken.")
     expect(page.locator("#offers button")).to_have_count(3)

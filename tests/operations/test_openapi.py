@@ -20,6 +20,10 @@ READ = {
     "GET /v1/filters",
     "GET /v1/filters/{name}",
     "POST /v1/filters/{name}/check",
+    "GET /v1/blocklists",
+    "GET /v1/blocklists/{name}",
+    "GET /v1/blocklists/{name}/check",
+    "POST /v1/blocklists/{name}/check",
 }
 
 

@@ -1,7 +1,8 @@
-//! Named filters on the real binary, over the Redis protocol and HTTP.
+//! Named filters and blocklists on the real binary, over the Redis protocol and HTTP.
 #![cfg(unix)]
 
 mod access;
+mod blocklists;
 mod clients;
 mod connection;
 mod durability;

@@ -20,6 +20,8 @@ pub struct Stats {
     pub bytes: u64,
     /// The size of the filter in front of the entries to block.
     pub filter_bytes: u64,
+    /// The most unlisted URLs that it is meant to suspect, as a share.
+    pub error_rate: f64,
     /// The share of that filter's bits that are set.
     pub fill: f64,
     /// The share of unlisted URLs that the filter suspects, if each makes every look-up that it can.
@@ -84,6 +86,7 @@ impl Blocklist {
         Stats {
             bytes: self.bytes(),
             filter_bytes: filter.bytes,
+            error_rate: self.block.error_rate,
             fill: filter.fill,
             estimated_error_rate: filter.estimated_error_rate * f64::from(self.block.depths.lookups()),
         }

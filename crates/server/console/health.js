@@ -70,7 +70,7 @@ async function refresh(onRegistries) {
   const [{ registries }, { filters, total }, { blocklists }] = await Promise.all([
     read("registries"),
     read("filters", { count: MOST_FILTERS }),
-    { blocklists: [] },
+    read("blocklists"),
   ]);
   onRegistries(registries);
   draw([...registries.map(ofRegistry), ...filters.map(ofFilter), ...blocklists.map(ofBlocklist)]);

@@ -12,7 +12,7 @@ const share = (part, whole) => (whole > 0 ? format.percent(part / whole) : NONE)
 /** The figures that every kind of filter has. */
 function bits({ bytes, fill, error_rate: asked, estimated_error_rate: expected }) {
   return {
-    used: expected / asked,
+    used: asked > 0 ? expected / asked : 0,
     facts: {
       "Size": format.size(bytes),
       "Bits set": format.percent(fill),

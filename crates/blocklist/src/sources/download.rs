@@ -68,8 +68,10 @@ impl WebSource {
         // The system's authorities. Without them, a handshake fails and says so.
         let roots = rustls_native_certs::load_native_certs().certs;
         let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
+        #[expect(deprecated, reason = "it lacks only post-quantum key exchange")]
+        let provider = rustls::crypto::ring::default_provider();
         let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .unversioned_rustls_crypto_provider(Arc::new(provider))
             .root_certs(RootCerts::Specific(Arc::new(roots.collect())));
         Agent::config_builder()
             .tls_config(tls.build())

@@ -97,6 +97,8 @@ pub struct Status {
     pub checks: u64,
     /// Those of them that were blocked.
     pub blocked: u64,
+    /// Those that the filter cleared by itself.
+    pub decided_by_filter: u64,
     /// The share of unlisted URLs that the filter suspected.
     pub observed_error_rate: f64,
     is_fresh: bool,
@@ -180,11 +182,12 @@ impl Live {
     /// Its statistics.
     pub fn status(&self) -> Status {
         let shared = &*self.shared;
-        let false_alarms = shared.false_alarms.load(Relaxed) as f64;
+        let [false_alarms, unlisted] = [&shared.false_alarms, &shared.unlisted].map(|it| it.load(Relaxed));
         Status {
             checks: shared.checks.load(Relaxed),
             blocked: shared.blocked.load(Relaxed),
-            observed_error_rate: false_alarms / shared.unlisted.load(Relaxed).max(1) as f64,
+            decided_by_filter: unlisted.saturating_sub(false_alarms),
+            observed_error_rate: false_alarms as f64 / unlisted.max(1) as f64,
             ..shared.status().clone()
         }
     }

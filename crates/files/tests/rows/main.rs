@@ -1,6 +1,7 @@
 //! The input layer, through its public interface and real files.
 
 mod bytes;
+mod jobs;
 mod json;
 mod lines;
 mod parquet;

@@ -177,6 +177,7 @@ pub(super) struct Description {
     pub age_seconds: Option<f64>,
     pub checks: u64,
     pub blocked: u64,
+    decided_by_filter: u64,
     pub refreshes: u64,
     pub failed_refreshes: u64,
     last_refresh: Option<Refresh>,
@@ -199,6 +200,8 @@ pub(super) struct Filter {
     bytes: u64,
     /// The share of bits set.
     pub fill: f64,
+    /// The rate that it was built for.
+    error_rate: f64,
     /// The most unlisted URLs that should need a look at the entries, as a share.
     pub estimated_error_rate: f64,
     /// The share of unlisted URLs that did.
@@ -218,6 +221,7 @@ fn description(list: &Live) -> Description {
         age_seconds: status.built_at.map(age),
         checks: status.checks,
         blocked: status.blocked,
+        decided_by_filter: status.decided_by_filter,
         refreshes: status.refreshes,
         failed_refreshes: status.failed_refreshes,
         last_refresh: status.last_refresh.map(|refresh| Refresh {
@@ -227,6 +231,7 @@ fn description(list: &Live) -> Description {
         filter: Filter {
             bytes: status.stats.filter_bytes,
             fill: status.stats.fill,
+            error_rate: status.stats.error_rate,
             estimated_error_rate: status.stats.estimated_error_rate,
             observed_error_rate: status.observed_error_rate,
         },

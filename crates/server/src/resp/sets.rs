@@ -1,14 +1,16 @@
 //! The read-only keys, such as `registry:usernames`, which clients see as sets.
 
+use bloomgate_blocklist::sources::Live;
 use bloomgate_registry::{CheckOptions, Registry};
 
 use super::replies::{Outcome, Refusal, excerpt};
 use crate::{MAX_KEY_BYTES, MAX_KEYS, Service};
 
 const REGISTRY: &str = "registry:";
+const BLOCKLIST: &str = "blocklist:";
 /// No filter may have such a name: a misspelt registry would then pass for an empty filter, and call
 /// every ID available.
-const PREFIXES: [&str; 1] = [REGISTRY];
+const PREFIXES: [&str; 2] = [REGISTRY, BLOCKLIST];
 
 /// The prefix of read-only keys that `name` has, if any.
 pub(crate) fn reserved_prefix(name: &[u8]) -> Option<&'static str> {
@@ -18,11 +20,13 @@ pub(crate) fn reserved_prefix(name: &[u8]) -> Option<&'static str> {
 #[derive(Clone, Copy)]
 pub(super) enum Set<'a> {
     Registry(&'a Registry),
+    Blocklist(&'a Live),
 }
 
 impl<'a> Set<'a> {
     pub fn all(service: &'a Service) -> impl Iterator<Item = Self> {
-        service.registries.iter().map(Self::Registry)
+        let registries = service.registries.iter().map(Self::Registry);
+        registries.chain(service.blocklists.iter().map(Self::Blocklist))
     }
 
     pub fn find(service: &'a Service, key: &[u8]) -> Option<Self> {
@@ -47,6 +51,7 @@ impl<'a> Set<'a> {
     fn prefix_and_name(self) -> (&'static str, &'a str) {
         match self {
             Self::Registry(registry) => (REGISTRY, registry.name().as_str()),
+            Self::Blocklist(list) => (BLOCKLIST, list.name()),
         }
     }
 
@@ -54,6 +59,11 @@ impl<'a> Set<'a> {
     pub async fn contains(self, items: &[&[u8]], confirm: bool) -> Outcome<Vec<bool>> {
         match self {
             Self::Registry(registry) => unavailable(registry, items, confirm).await,
+            // Confirming costs so little here that it is always done.
+            Self::Blocklist(list) => {
+                let answers = list.check_many(items).map_err(|error| format!("ERR {error}"))?;
+                Ok((0..items.len()).map(|index| answers.is_blocked(index)).collect())
+            }
         }
     }
 }
