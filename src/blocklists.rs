@@ -69,7 +69,11 @@ impl Entry {
             name: name.into(),
             sources: sources("sources", &self.sources)?,
             allow: sources("allow", &self.allow)?,
-            refresh: self.refresh.as_deref().map_or(Ok(DEFAULT_REFRESH), span).context("refresh")?,
+            refresh: self
+                .refresh
+                .as_deref()
+                .map_or(Ok(DEFAULT_REFRESH), span)
+                .context("refresh")?,
             limits: Limits {
                 bytes: bytes.map_err(|hint| anyhow!("max_download: {hint}"))?,
                 time: self.timeout.as_deref().map_or(Ok(usual.time), span).context("timeout")?,

@@ -11,8 +11,8 @@ use bloomgate_keys::Rule;
 use bloomgate_registry::{Address, Column, Name};
 use serde::Deserialize;
 
-use crate::filter_settings::FilterSettings;
 use crate::blocklists;
+use crate::filter_settings::FilterSettings;
 use crate::server_settings::ServerSettings;
 
 const DEFAULT_FILE: &str = "bloomgate.toml";

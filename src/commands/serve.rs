@@ -94,8 +94,15 @@ impl Serve {
             }
         };
         let has_metrics = config.server.has_metrics();
-        let service =
-            Service { registries, store, blocklists, default_error_rate, access, limits, has_metrics };
+        let service = Service {
+            registries,
+            store,
+            blocklists,
+            default_error_rate,
+            access,
+            limits,
+            has_metrics,
+        };
         bloomgate_server::serve(ports, service, stop).await?;
         info!("stopped");
         Ok(())

@@ -12,9 +12,15 @@ fn lines_are_compared_exactly_and_columns_as_text() {
     assert_eq!(scratch.ok("dedup --rule username", "Alice\nＡＬＩＣＥ\nbob\n"), "Alice\nbob\n");
     scratch.write("1.csv", "id,name\n1,\u{1112}\u{1161}\n2,\n3,x\n");
     scratch.write("2.csv", "id,name\n4,하\n5,\n3,x\n");
-    assert_eq!(scratch.ok("dedup 1.csv 2.csv --column NAME", ""), "id,name\n1,\u{1112}\u{1161}\n2,\n3,x\n5,\n");
+    assert_eq!(
+        scratch.ok("dedup 1.csv 2.csv --column NAME", ""),
+        "id,name\n1,\u{1112}\u{1161}\n2,\n3,x\n5,\n"
+    );
     assert!(scratch.ok("dedup 1.csv 2.csv", "").ends_with("3,x\n4,하\n5,\n"));
-    assert_eq!(scratch.ok("dedup --column a --column b", "a,b\nab,c\na,bc\nab,c\n"), "a,b\nab,c\na,bc\n");
+    assert_eq!(
+        scratch.ok("dedup --column a --column b", "a,b\nab,c\na,bc\nab,c\n"),
+        "a,b\nab,c\na,bc\n"
+    );
     scratch.refuses("dedup 1.csv --column login", "", &["login", "id", "name"]);
 }
 
@@ -30,7 +36,10 @@ fn the_output_is_replaced_only_on_success_and_may_be_the_input() {
     assert_eq!(scratch.names(), ["cut.gz", "rows.txt", "whole.gz"]);
 
     scratch.ok("dedup rows.txt -o rows.txt --memory 64K", "");
-    assert_eq!([text(&scratch.read("rows.txt")), scratch.ok("dedup whole.gz", "")], [keys(0..30_000), keys(0..30_000)]);
+    assert_eq!(
+        [text(&scratch.read("rows.txt")), scratch.ok("dedup whole.gz", "")],
+        [keys(0..30_000), keys(0..30_000)]
+    );
 }
 
 #[cfg(unix)]
@@ -60,7 +69,9 @@ fn an_endless_pipe_is_printed_and_recorded_as_it_goes() {
         }
         scratch.refuses(&format!("dedup --state seen{flags}"), "", &["another command"]);
         let started = Instant::now();
-        while !fs::read_to_string(scratch.path("seen/manifest")).is_ok_and(|it| it.contains("[[") || it.contains("\"filter\":1")) {
+        while !fs::read_to_string(scratch.path("seen/manifest"))
+            .is_ok_and(|it| it.contains("[[") || !it.contains("null"))
+        {
             assert!(started.elapsed() < Duration::from_secs(60));
             std::thread::sleep(Duration::from_millis(10));
         }
@@ -89,7 +100,11 @@ fn a_run_that_fails_or_is_killed_records_no_key_that_it_did_not_write() {
         child.stdout.take().unwrap().read_to_string(&mut printed).unwrap();
 
         let rest = scratch.ok(&command, &all);
-        assert!(printed.len() < all.len() && all.ends_with(&rest) && printed.len() + rest.len() >= all.len());
+        assert!(
+            printed.len() < all.len()
+                && all.ends_with(&rest)
+                && printed.len() + rest.len() >= all.len()
+        );
         assert_eq!(scratch.ok(&command, &all), "");
     }
 }
@@ -99,7 +114,11 @@ fn a_state_refuses_other_keys_and_a_file_that_it_would_empty() {
     let scratch = Scratch::new();
     scratch.write("rows.csv", "id,mail\n1,a@example.com\n");
     scratch.ok("dedup rows.csv --column id --state seen -o monday.csv", "");
-    scratch.refuses("dedup rows.csv --column id --state seen -o monday.csv", "", &["never replaces"]);
+    scratch.refuses(
+        "dedup rows.csv --column id --state seen -o monday.csv",
+        "",
+        &["never replaces"],
+    );
     scratch.refuses("dedup rows.csv --column mail --state seen", "", &["id", "mail"]);
     scratch.refuses("dedup rows.csv --column id --rule digits --state seen", "", &["rule text"]);
     scratch.refuses("dedup rows.csv --column id --approx --state seen", "", &["exact"]);
@@ -118,9 +137,11 @@ fn a_state_refuses_other_keys_and_a_file_that_it_would_empty() {
 
 #[test]
 fn approx_says_what_it_may_have_lost() {
-    let output = Scratch::new().run("dedup --approx --error-rate 10% --capacity 50000", keys(0..50_000));
+    let output =
+        Scratch::new().run("dedup --approx --error-rate 10% --capacity 50000", keys(0..50_000));
     let (lost, said) = (50_000 - text(&output.stdout).lines().count(), text(&output.stderr));
-    let bound: usize = said.split("up to about ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
+    let bound: usize =
+        said.split("up to about ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
     assert!(lost > 100 && lost <= bound, "{lost}: {said}");
 }
 
@@ -129,7 +150,10 @@ fn approx_says_what_it_may_have_lost() {
 fn states_of_format_1_open_whole() {
     for (name, flags) in [("exact-state-1", ""), ("approx-state-1", " --approx")] {
         let scratch = Scratch::new();
-        for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples").join(name)).unwrap() {
+        for file in
+            fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples").join(name))
+                .unwrap()
+        {
             let file = file.unwrap();
             fs::copy(file.path(), scratch.path("").join(file.file_name())).unwrap();
         }

@@ -40,7 +40,8 @@ impl Publisher {
     /// Gives the list's description after a refresh that has met the new response.
     fn publish(&self, server: &Server, response: String) -> Value {
         *self.response.lock().unwrap() = response;
-        let (before, started) = (server.get(LIST).json["refreshes"].as_u64().unwrap(), Instant::now());
+        let (before, started) =
+            (server.get(LIST).json["refreshes"].as_u64().unwrap(), Instant::now());
         loop {
             let list = server.get(LIST).json;
             if list["refreshes"].as_u64().unwrap() > before + 1 {
@@ -52,7 +53,10 @@ impl Publisher {
     }
 
     fn serve(&self, site: &Site) -> Server {
-        site.write("bloomgate.toml", format!("[blocklists.malware]\nsources = ['{}']\nrefresh = '20ms'", self.url));
+        site.write(
+            "bloomgate.toml",
+            format!("[blocklists.malware]\nsources = ['{}']\nrefresh = '20ms'", self.url),
+        );
         Server::start(site.command(&SERVE).env("no_proxy", "*").env("NO_PROXY", "*"))
     }
 }
@@ -65,19 +69,34 @@ fn blocked(server: &Server) -> String {
 fn a_list_answers_over_http_and_as_a_set() {
     let site = Site::new();
     site.write("list.txt", "ads.example\n").write("allow.txt", "ok.ads.example\n");
-    let server = site.write("bloomgate.toml", "[blocklists.malware]\nsources = ['list.txt']\nallow = ['allow.txt']").serve();
-    let blocked = json!({"url": "https://a.ads.example/?x&y", "blocked": true, "matched": "ads.example"});
-    server.get(&format!("{LIST}/check?url=https://a.ads.example/?x%26y")).assert(200, blocked.clone());
+    let server = site
+        .write(
+            "bloomgate.toml",
+            "[blocklists.malware]\nsources = ['list.txt']\nallow = ['allow.txt']",
+        )
+        .serve();
+    let blocked =
+        json!({"url": "https://a.ads.example/?x&y", "blocked": true, "matched": "ads.example"});
+    server
+        .get(&format!("{LIST}/check?url=https://a.ads.example/?x%26y"))
+        .assert(200, blocked.clone());
     let urls = json!({"urls": [blocked["url"], "ok.ads.example"]}).to_string();
-    let results = json!({"results": [blocked, {"url": "ok.ads.example", "blocked": false, "matched": null}]});
-    server.send("POST", &format!("{LIST}/check"), &[], urls.as_bytes()).unwrap().assert(200, results);
+    let results =
+        json!({"results": [blocked, {"url": "ok.ads.example", "blocked": false, "matched": null}]});
+    server
+        .send("POST", &format!("{LIST}/check"), &[], urls.as_bytes())
+        .unwrap()
+        .assert(200, results);
     assert!(server.get(&format!("{LIST}/check?url=https://")).json["invalid"].is_string());
     server.get(&format!("{LIST}/check?url=a.example/?x&y")).assert_problem(400, "%26");
     server.get("/v1/blocklists/other/check?url=a.example").assert_problem(404, "malware");
 
     let mut client = Connection::to(&server);
     assert_eq!(client.say("SISMEMBER blocklist:malware ADS.example; BF.MEXISTS blocklist:malware ads.example a.example"), "1; [1 0]");
-    assert_eq!(codes(&client.say("BF.ADD blocklist:malware x; BF.EXISTS blocklist:other x")), ["-WRONGTYPE", "-ERR"]);
+    assert_eq!(
+        codes(&client.say("BF.ADD blocklist:malware x; BF.EXISTS blocklist:other x")),
+        ["-WRONGTYPE", "-ERR"]
+    );
 }
 
 #[test]
@@ -90,12 +109,18 @@ fn a_failed_empty_or_cut_off_download_keeps_the_old_list() {
         (whole(""), "no entries"),
         (whole("<html>\nnew.example\n"), "web page"),
         (whole("new.example\nmore.example\n").replace("more.example\n", ""), "cut off"),
-        ("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nc\r\nnew.example\n\r\n".into(), "cut off"),
+        (
+            "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nc\r\nnew.example\n\r\n".into(),
+            "cut off",
+        ),
         ("HTTP/1.0 200 OK\r\n\r\nnew.example\nmore.exa".into(), "cut off"),
     ] {
         let list = publisher.publish(&server, response);
         let error = list["last_refresh"]["error"].as_str().unwrap();
-        assert!(list["state"] == "stale" && error.contains(cause) && !error.contains("private"), "{list}");
+        assert!(
+            list["state"] == "stale" && error.contains(cause) && !error.contains("private"),
+            "{list}"
+        );
         assert_eq!(blocked(&server), "[1 0]");
     }
 

@@ -109,7 +109,11 @@ impl Answers {
             Mark::Invalid(invalid) => Verdict::Invalid(invalid),
             Mark::Blocked => {
                 let entry = &self.names[self.covered[place_in_covered()].1.clone()];
-                if self.is_exact { Verdict::Blocked(entry) } else { Verdict::ProbablyBlocked(entry) }
+                if self.is_exact {
+                    Verdict::Blocked(entry)
+                } else {
+                    Verdict::ProbablyBlocked(entry)
+                }
             }
         }
     }

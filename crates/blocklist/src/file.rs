@@ -96,7 +96,10 @@ fn write_checked(writer: &mut dyn Write, bytes: &[u8]) -> io::Result<()> {
     writer.write_all(&crc32fast::hash(bytes).to_le_bytes())
 }
 
-fn read_checked<const N: usize>(reader: &mut dyn Read, part: &'static str) -> Result<[u8; N], Error> {
+fn read_checked<const N: usize>(
+    reader: &mut dyn Read,
+    part: &'static str,
+) -> Result<[u8; N], Error> {
     let bytes = read_array(reader)?;
     verify(reader, &bytes, part).map(|()| bytes)
 }

@@ -88,7 +88,8 @@ impl Blocklist {
             filter_bytes: filter.bytes,
             error_rate: self.block.error_rate,
             fill: filter.fill,
-            estimated_error_rate: filter.estimated_error_rate * f64::from(self.block.depths.lookups()),
+            estimated_error_rate: filter.estimated_error_rate
+                * f64::from(self.block.depths.lookups()),
         }
     }
 }

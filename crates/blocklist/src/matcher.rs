@@ -66,7 +66,9 @@ impl Matcher {
             while let Some(owner) = lookups.with_paths.pop() {
                 let Lookups { text, keys, owners, .. } = &mut lookups;
                 match Address::read(urls.key(owner)) {
-                    Ok(Some(address)) => self.depths.path_keys(&address, text, |key| keys.push(key)),
+                    Ok(Some(address)) => {
+                        self.depths.path_keys(&address, text, |key| keys.push(key))
+                    }
                     Ok(None) => {}
                     Err(invalid) => report(owner, Finding::Invalid(invalid)),
                 }
@@ -102,7 +104,12 @@ impl Matcher {
     }
 
     #[cold]
-    fn add_unusual_host(&self, url: &[u8], owner: usize, lookups: &mut Lookups) -> Result<(), Invalid> {
+    fn add_unusual_host(
+        &self,
+        url: &[u8],
+        owner: usize,
+        lookups: &mut Lookups,
+    ) -> Result<(), Invalid> {
         let Lookups { text, keys, owners, .. } = lookups;
         let Some(Address { host, .. }) = Address::read_in_full(url)? else { return Ok(()) };
         let base = text.len();
@@ -125,7 +132,8 @@ impl Matcher {
         while let Some(at) = suspected[..end].iter().rposition(|&suspected| suspected) {
             end = at;
             let (owner, key) = (owners[at], &text[keys[at].clone()]);
-            let is_entry = |table: &Table| table.contains(key, self.filter.hasher().hash(key), spare);
+            let is_entry =
+                |table: &Table| table.contains(key, self.filter.hasher().hash(key), spare);
             if settled == Some(owner) {
                 continue;
             }

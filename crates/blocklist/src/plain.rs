@@ -55,9 +55,16 @@ pub(crate) fn host(url: &[u8], lowered: &mut [u8; WINDOW]) -> Option<PlainHost> 
         return None;
     }
 
-    let (port, path_start) = if url.get(end) == Some(&b':') { port(url, end + 1)? } else { (None, end) };
+    let (port, path_start) =
+        if url.get(end) == Some(&b':') { port(url, end + 1)? } else { (None, end) };
     let follower = url.get(path_start).copied().unwrap_or(b'/');
-    matches!(follower, b'/' | b'?' | b'#').then_some(PlainHost { start, end, dots, port, path_start })
+    matches!(follower, b'/' | b'?' | b'#').then_some(PlainHost {
+        start,
+        end,
+        dots,
+        port,
+        path_start,
+    })
 }
 
 /// The last lanes of a short URL overlap, so nothing branches on its length.
@@ -104,12 +111,29 @@ mod tests {
     const STARTS: [&str; 9] =
         ["https://", "https://", "http://", "HTTPS://", "", "", "ftp://", "http:/", "https:///"];
     const NAMES: [&str; 18] = [
-        "a", "Bc", "example", "com", "x_y", "-", "--", "a-very-long-label-indeed", "0", "1", "255",
-        "0x7f", "010", "1.2.3.4", "xn--", "XN--3e0b707e", "tel", "",
+        "a",
+        "Bc",
+        "example",
+        "com",
+        "x_y",
+        "-",
+        "--",
+        "a-very-long-label-indeed",
+        "0",
+        "1",
+        "255",
+        "0x7f",
+        "010",
+        "1.2.3.4",
+        "xn--",
+        "XN--3e0b707e",
+        "tel",
+        "",
     ];
     const OTHERS: [&str; 30] = [
         "/", "/", "/a", "/B.c", "//", "/.", "/..", "/%2e", "%2E", "%41", "%2f", "%", "?", "&", "=",
-        "+", "#", ":", ":80", ":08080", ":65536", "@", "\\", " ", "\t", "\0", "한", "。", ".", "/C|",
+        "+", "#", ":", ":80", ":08080", ":65536", "@", "\\", " ", "\t", "\0", "한", "。", ".",
+        "/C|",
     ];
 
     fn draw(random: &mut fastrand::Rng) -> Vec<u8> {

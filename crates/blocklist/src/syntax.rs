@@ -88,7 +88,8 @@ pub(crate) fn read(line: &str, add: &mut dyn FnMut(&[u8], bool)) -> Line {
     if !first.starts_with('!') && is_cosmetic(first) {
         take(Err(Unsupported::Cosmetic), false);
     } else if line.is_empty() || starts_comment(first) || is_section(line) {
-    } else if let Some(is_sink) = hosts_address(first).filter(|_| !before_comment(rest).is_empty()) {
+    } else if let Some(is_sink) = hosts_address(first).filter(|_| !before_comment(rest).is_empty())
+    {
         let names = before_comment(rest).split('#').next().unwrap_or_default().split_whitespace();
         for name in names.filter(|name| !is_local(name)) {
             take(if is_sink { listed_name(name) } else { Err(Unsupported::Redirect) }, false);
@@ -146,7 +147,8 @@ fn is_local(name: &str) -> bool {
 
 fn adblock_rule(rule: &str) -> Key {
     let (pattern, options) = rule.split_once('$').unwrap_or((rule, BROAD_OPTIONS[0]));
-    let is_broad = |option: &str| BROAD_OPTIONS.iter().any(|broad| option.eq_ignore_ascii_case(broad));
+    let is_broad =
+        |option: &str| BROAD_OPTIONS.iter().any(|broad| option.eq_ignore_ascii_case(broad));
     if !options.split(',').all(is_broad) {
         return Err(Unsupported::Options);
     }
@@ -232,10 +234,11 @@ fn sound_address(text: &str) -> Result<Address, Unsupported> {
         !label.is_empty() && label.iter().all(is_allowed)
     };
     let mut labels = host.split(|&byte| byte == b'.');
-    let is_sound = if labels.clone().next_back().is_some_and(|last| last.iter().all(u8::is_ascii_digit)) {
-        address.host.parse::<Ipv4Addr>().is_ok_and(|address| address.octets()[0] != 0)
-    } else {
-        host.starts_with(b"[") || labels.all(is_label)
-    };
+    let is_sound =
+        if labels.clone().next_back().is_some_and(|last| last.iter().all(u8::is_ascii_digit)) {
+            address.host.parse::<Ipv4Addr>().is_ok_and(|address| address.octets()[0] != 0)
+        } else {
+            host.starts_with(b"[") || labels.all(is_label)
+        };
     if is_sound { Ok(address) } else { Err(Unsupported::Unreadable) }
 }

@@ -72,7 +72,9 @@ impl Table {
     /// Follows how much of `wanted` each entry starts with, and so never spells one out.
     fn group_holds(&self, offset: usize, wanted: &[u8]) -> bool {
         let mut matched = 0;
-        for (shared, rest) in differences(self.entries.get(offset..).unwrap_or_default()).take(GROUP) {
+        for (shared, rest) in
+            differences(self.entries.get(offset..).unwrap_or_default()).take(GROUP)
+        {
             if shared <= matched {
                 matched = shared + common_length(rest, &wanted[shared..]);
                 if matched == wanted.len() && matched == shared + rest.len() {

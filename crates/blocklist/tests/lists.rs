@@ -51,7 +51,9 @@ fn an_entry_covers_every_spelling_that_a_browser_would_follow_and_no_other() {
     ];
     for (line, entry, blocked, clear) in cases {
         let list = builder(line).build().unwrap();
-        blocked.split_whitespace().for_each(|url| assert_eq!(matched(&list, url).as_deref(), Some(entry), "{url}"));
+        blocked
+            .split_whitespace()
+            .for_each(|url| assert_eq!(matched(&list, url).as_deref(), Some(entry), "{url}"));
         for url in clear.split_whitespace() {
             assert_eq!(list.check_many(&[url]).get(0), Verdict::Clear, "{url}");
         }
@@ -84,24 +86,37 @@ fn a_rule_that_cannot_be_honoured_is_counted_and_never_widened() {
 
 /// A host and a path, from so few names that many cover each other.
 fn place(random: &mut Rng) -> (String, Vec<String>) {
-    let mut names = |least, most| (0..random.usize(least..=most)).map(|_| "abcdefg"[random.usize(..6)..][..2].to_owned()).collect::<Vec<_>>();
+    let mut names = |least, most| {
+        (0..random.usize(least..=most))
+            .map(|_| "abcdefg"[random.usize(..6)..][..2].to_owned())
+            .collect::<Vec<_>>()
+    };
     (names(3, 5).join("."), names(0, 3))
 }
 
 #[test]
 fn verdicts_are_those_of_a_plain_search() {
     for seed in 0..10 {
-        let (mut random, mut builder, mut entries) = (Rng::with_seed(seed), Builder::default(), Vec::new());
+        let (mut random, mut builder, mut entries) =
+            (Rng::with_seed(seed), Builder::default(), Vec::new());
         for _ in 0..random.usize(50..400) {
-            let ((host, path), is_domain, allows) = (place(&mut random), random.u8(..4) == 0, random.u8(..5) == 0);
-            let line = if is_domain { format!("||{host}^") } else { format!("http://{host}/{}", path.join("/")) };
+            let ((host, path), is_domain, allows) =
+                (place(&mut random), random.u8(..4) == 0, random.u8(..5) == 0);
+            let line = if is_domain {
+                format!("||{host}^")
+            } else {
+                format!("http://{host}/{}", path.join("/"))
+            };
             builder.add_line(if allows { Role::Allow } else { Role::Block }, &line);
             entries.push((host, (!is_domain).then_some(path), allows));
         }
         let mut file = Vec::new();
         builder.build().unwrap().write_to(&mut file).unwrap();
         let places: Vec<_> = (0..2_000).map(|_| place(&mut random)).collect();
-        let urls: Vec<_> = places.iter().map(|(host, path)| format!("https://{host}/{}", path.join("/"))).collect();
+        let urls: Vec<_> = places
+            .iter()
+            .map(|(host, path)| format!("https://{host}/{}", path.join("/")))
+            .collect();
         let answers = Blocklist::read_from(&*file).unwrap().check_many(&urls);
 
         for (index, (host, path)) in places.iter().enumerate() {
@@ -110,7 +125,12 @@ fn verdicts_are_those_of_a_plain_search() {
                 None => name == host || host.ends_with(&format!(".{name}")),
             });
             let allows: Vec<_> = covering.map(|entry| entry.2).collect();
-            assert_eq!(answers.is_blocked(index), !allows.is_empty() && !allows.contains(&true), "{}", urls[index]);
+            assert_eq!(
+                answers.is_blocked(index),
+                !allows.is_empty() && !allows.contains(&true),
+                "{}",
+                urls[index]
+            );
         }
         assert!((20..1_900).contains(&answers.blocked()));
     }
@@ -119,7 +139,8 @@ fn verdicts_are_those_of_a_plain_search() {
 #[test]
 fn the_rate_of_a_filter_only_list_is_for_a_whole_url() {
     let deep = |depth: usize, name: &str| format!("{}{name}.example", "a.".repeat(depth));
-    let lines: Vec<_> = (0..20_000).map(|number| deep(number % 8, &format!("bad{number}"))).collect();
+    let lines: Vec<_> =
+        (0..20_000).map(|number| deep(number % 8, &format!("bad{number}"))).collect();
     let list = builder(&lines.join("\n")).build_filter_only(0.01).unwrap();
     assert_eq!(list.check_many(&lines).blocked(), lines.len());
     let others: Vec<_> = (0..50_000).map(|number| deep(12, &format!("good{number}"))).collect();
@@ -127,22 +148,46 @@ fn the_rate_of_a_filter_only_list_is_for_a_whole_url() {
 }
 
 /// Both were written by the first release, and are never made again.
-const FORMAT_1: [&[u8]; 2] = [include_bytes!("exact-1.blocklist"), include_bytes!("filter-only-1.blocklist")];
+const FORMAT_1: [&[u8]; 2] =
+    [include_bytes!("exact-1.blocklist"), include_bytes!("filter-only-1.blocklist")];
 
 #[test]
 fn files_of_format_1_open_whole_and_any_damage_is_refused() {
     for file in FORMAT_1 {
         let list = Blocklist::read_from(file).unwrap();
-        let urls = ["x.ads.example", "ok.ads.example", "a.cdn.example", "shop.example:81/a/b", "shop.example", "한국.kr"];
-        let entries = [Some("ads.example"), None, Some("*.cdn.example"), Some("shop.example:81/a"), None, Some("xn--3e0b707e.kr")];
-        assert_eq!(urls.map(|url| matched(&list, url)), entries.map(|entry| entry.map(String::from)));
+        let urls = [
+            "x.ads.example",
+            "ok.ads.example",
+            "a.cdn.example",
+            "shop.example:81/a/b",
+            "shop.example",
+            "한국.kr",
+        ];
+        let entries = [
+            Some("ads.example"),
+            None,
+            Some("*.cdn.example"),
+            Some("shop.example:81/a"),
+            None,
+            Some("xn--3e0b707e.kr"),
+        ];
+        assert_eq!(
+            urls.map(|url| matched(&list, url)),
+            entries.map(|entry| entry.map(String::from))
+        );
         assert!((1..=20).all(|number| matched(&list, &format!("host{number}.example")).is_some()));
 
         for place in 0..file.len() {
             let mut damaged = file.to_vec();
             damaged[place] ^= 1 << (place % 8);
-            assert!(matches!(Blocklist::read_from(&*damaged), Err(Error::Damaged(_) | Error::NotAList)), "{place}");
-            assert!(matches!(Blocklist::read_from(&file[..place]), Err(Error::Truncated)), "{place}");
+            assert!(
+                matches!(Blocklist::read_from(&*damaged), Err(Error::Damaged(_) | Error::NotAList)),
+                "{place}"
+            );
+            assert!(
+                matches!(Blocklist::read_from(&file[..place]), Err(Error::Truncated)),
+                "{place}"
+            );
         }
     }
 }

@@ -49,7 +49,8 @@ impl Join {
         self.rows.check()?;
         target.check_name(&self.rows)?;
         let may_wait = may_wait(&self.rows, target);
-        target.write(|file| self.print(&keys, may_wait, target.output(file, &self.rows), &mut watch))
+        target
+            .write(|file| self.print(&keys, may_wait, target.output(file, &self.rows), &mut watch))
     }
 
     fn keys_plan(&self) -> Result<Plan> {

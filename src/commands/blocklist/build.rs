@@ -59,8 +59,12 @@ impl Arguments {
             if is_printed { Ok(list.write_to(io::stdout())?) } else { list.save(&self.output) };
         written.with_context(|| format!("cannot write {name}"))?;
 
-        let (entries, size) = (counted(list.entries(), "entry", "entries"), units::size(list.bytes()));
-        report::say(format_args!("{name}: {entries}, {} allowed; {size}", units::count(list.allowed())));
+        let (entries, size) =
+            (counted(list.entries(), "entry", "entries"), units::size(list.bytes()));
+        report::say(format_args!(
+            "{name}: {entries}, {} allowed; {size}",
+            units::count(list.allowed())
+        ));
         say_rate(name, &list);
         Ok(())
     }

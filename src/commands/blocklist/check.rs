@@ -114,7 +114,11 @@ impl Arguments {
                 _ if !self.is_wanted(verdict) => {}
                 _ => {
                     matches += 1;
-                    write_line(&mut text, url.as_bytes(), verdict.matched().filter(|_| self.explain));
+                    write_line(
+                        &mut text,
+                        url.as_bytes(),
+                        verdict.matched().filter(|_| self.explain),
+                    );
                 }
             }
         }
@@ -131,7 +135,8 @@ impl Arguments {
             // As for any invalid row, all before it are printed and none after.
             let end = invalid.filter(|_| !rows.skip_invalid).map_or(batch.len(), |(row, _)| row);
             let is_kept = |row: usize| {
-                row < end && if self.invert { answers.is_clear(row) } else { answers.is_blocked(row) }
+                row < end
+                    && if self.invert { answers.is_clear(row) } else { answers.is_blocked(row) }
             };
             let mut explained = Vec::new();
             if self.explain {
@@ -147,7 +152,8 @@ impl Arguments {
             Ok((count, selection, explained, invalid))
         };
 
-        let progress = if self.count { Progress::reading } else { Progress::printing }("checking", rows);
+        let progress =
+            if self.count { Progress::reading } else { Progress::printing }("checking", rows);
         let mut writer = RowWriter::new(io::stdout());
         let (mut matches, mut skipped, mut first_skipped) = (0, 0, None);
         let mut summary = rows.scan(choose, |batch, (count, selection, explained, invalid)| {

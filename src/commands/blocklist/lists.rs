@@ -24,7 +24,11 @@ pub fn add(builder: &mut Builder, role: Role, plan: &Plan) -> Result<()> {
     for path in &plan.inputs {
         let mut one = plan.clone();
         one.inputs = vec![path.clone()];
-        let name = if path.as_os_str() == "-" { "standard input".into() } else { path.display().to_string() };
+        let name = if path.as_os_str() == "-" {
+            "standard input".into()
+        } else {
+            path.display().to_string()
+        };
         let progress = Progress::reading("reading", &one);
         let found = sources::read(builder, role, &one, u64::MAX, &|batch| progress.reach(batch));
         drop(progress);

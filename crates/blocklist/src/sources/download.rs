@@ -85,8 +85,14 @@ impl WebSource {
     }
 
     /// The length of the body, and whether the response said where it ends.
-    fn fetch(&self, agent: &Agent, out: &mut dyn Write, limits: Limits) -> Result<(u64, bool), String> {
-        let request = agent.get(&self.0[..Position::AfterQuery]).header(header::ACCEPT_ENCODING, "gzip");
+    fn fetch(
+        &self,
+        agent: &Agent,
+        out: &mut dyn Write,
+        limits: Limits,
+    ) -> Result<(u64, bool), String> {
+        let request =
+            agent.get(&self.0[..Position::AfterQuery]).header(header::ACCEPT_ENCODING, "gzip");
         let (head, body) = request.call().map_err(|error| describe(error, limits))?.into_parts();
         if head.status != StatusCode::OK {
             return Err(format!("the server answered {}", head.status));
@@ -96,11 +102,14 @@ impl WebSource {
             return Err(too_large());
         }
         let says = |name, wanted: &str| {
-            head.headers.get(name).is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(wanted.as_bytes()))
+            head.headers
+                .get(name)
+                .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(wanted.as_bytes()))
         };
         let is_packed = says(header::CONTENT_ENCODING, "gzip");
-        let has_stated_end =
-            is_packed || body.content_length().is_some() || says(header::TRANSFER_ENCODING, "chunked");
+        let has_stated_end = is_packed
+            || body.content_length().is_some()
+            || says(header::TRANSFER_ENCODING, "chunked");
 
         let mut reader: Box<dyn Read> = Box::new(body.into_reader());
         if is_packed {

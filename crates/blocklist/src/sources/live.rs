@@ -153,7 +153,9 @@ impl Live {
         shared.restore();
         let (running, stopped) = mpsc::channel();
         let follower = shared.clone();
-        std::thread::Builder::new().name("blocklist".into()).spawn(move || follower.follow(&stopped))?;
+        std::thread::Builder::new()
+            .name("blocklist".into())
+            .spawn(move || follower.follow(&stopped))?;
         Ok(Self { shared, _running: running })
     }
 
@@ -182,7 +184,8 @@ impl Live {
     /// Its statistics.
     pub fn status(&self) -> Status {
         let shared = &*self.shared;
-        let [false_alarms, unlisted] = [&shared.false_alarms, &shared.unlisted].map(|it| it.load(Relaxed));
+        let [false_alarms, unlisted] =
+            [&shared.false_alarms, &shared.unlisted].map(|it| it.load(Relaxed));
         Status {
             checks: shared.checks.load(Relaxed),
             blocked: shared.blocked.load(Relaxed),
@@ -219,7 +222,9 @@ impl Shared {
                 true => (Duration::MAX, FIRST_RETRY),
                 false => (retry, retry.saturating_mul(2)),
             };
-            if stopped.recv_timeout(wait.min(self.settings.refresh)) != Err(RecvTimeoutError::Timeout) {
+            if stopped.recv_timeout(wait.min(self.settings.refresh))
+                != Err(RecvTimeoutError::Timeout)
+            {
                 return;
             }
         }
@@ -272,7 +277,8 @@ impl Shared {
 /// A refresh that changes nothing says nothing.
 fn log_change(name: &str, before: &Status, after: &Status) {
     let error = |status: &Status| status.last_refresh.clone().and_then(|refresh| refresh.error);
-    let summary = |status: &Status| (status.entries, status.allowed, status.unsupported, error(status));
+    let summary =
+        |status: &Status| (status.entries, status.allowed, status.unsupported, error(status));
     if summary(before) == summary(after) {
         return;
     }

@@ -89,13 +89,20 @@ impl Report {
 
 /// Adds the plan's one input, which is a list or a built list file. Text may unpack to `limit` bytes.
 /// `reached` is told of each batch of it.
-pub fn read(builder: &mut Builder, role: Role, plan: &Plan, limit: u64, reached: &dyn Fn(&Batch)) -> Result<Report, ReadError> {
+pub fn read(
+    builder: &mut Builder,
+    role: Role,
+    plan: &Plan,
+    limit: u64,
+    reached: &dyn Fn(&Batch),
+) -> Result<Report, ReadError> {
     if let [path] = &plan.inputs[..]
         && is_built(path)
     {
         let mut add = |list: Blocklist| builder.add_list(role, &list).map(|()| list.entries());
         let entries = Blocklist::open(path).and_then(&mut add);
-        let entries = entries.map_err(|cause| ReadError::Built { file: path.display().to_string(), cause })?;
+        let entries = entries
+            .map_err(|cause| ReadError::Built { file: path.display().to_string(), cause })?;
         return Ok(Report { entries, ..Report::default() });
     }
 
@@ -167,11 +174,15 @@ fn read_batch(batch: &Batch, role: Role, plan: &Plan) -> Result<(Builder, Report
                 builder.add_line(role, &text)
             }
             Cause::KeyTooLong => Line { entries: 0, unsupported: Some(Unsupported::TooLong) },
-            _ if plan.skip_invalid => Line { entries: 0, unsupported: Some(Unsupported::Unreadable) },
+            _ if plan.skip_invalid => {
+                Line { entries: 0, unsupported: Some(Unsupported::Unreadable) }
+            }
             cause => {
                 let (file, spelling) = (batch.file().to_owned(), String::new());
                 let (unit, line, cause) = ("line", row.line, cause.clone());
-                return Err(bloomgate_files::Error::Row { file, unit, line, spelling, cause }.into());
+                return Err(
+                    bloomgate_files::Error::Row { file, unit, line, spelling, cause }.into()
+                );
             }
         };
         report.count(row.line, &text, line);

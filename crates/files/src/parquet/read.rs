@@ -168,7 +168,8 @@ impl Feed for ParquetFeed {
                         Some(reader) => reader,
                         None => column.reader(&self.table, group.index)?,
                     };
-                    for step in (0..rows).step_by(STEP_ROWS).map(|done| STEP_ROWS.min(rows - done)) {
+                    for step in (0..rows).step_by(STEP_ROWS).map(|done| STEP_ROWS.min(rows - done))
+                    {
                         column.spell(&mut reader, step, &mut batch.bytes, &mut bounds)?;
                     }
                     *slot = (remaining > group.block_rows).then_some(reader);

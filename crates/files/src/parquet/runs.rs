@@ -52,7 +52,8 @@ impl Runs {
     fn start_run(&mut self) -> Result<()> {
         let rest = self.bytes.get(self.next_run..).unwrap_or_default();
         let last = rest.iter().take(5).position(|&byte| byte < 0x80).ok_or_else(ends_early)?;
-        let header = rest[..=last].iter().rfold(0, |high, &byte| high << 7 | usize::from(byte & 0x7F));
+        let header =
+            rest[..=last].iter().rfold(0, |high, &byte| high << 7 | usize::from(byte & 0x7F));
         let (start, count) = (self.next_run + last + 1, header >> 1);
         if header & 1 == 1 {
             (self.left, self.repeated, self.bit) = (8 * count, None, 8 * start);

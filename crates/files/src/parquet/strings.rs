@@ -48,7 +48,10 @@ fn unsupported(encoding: Encoding) -> ParquetError {
 
 impl Strings {
     /// Whether this reads a column that is not repeated.
-    #[allow(deprecated, reason = "writers still list BIT_PACKED for the levels that a column lacks")]
+    #[allow(
+        deprecated,
+        reason = "writers still list BIT_PACKED for the levels that a column lacks"
+    )]
     pub(super) fn can_read(chunk: &ColumnChunkMetaData) -> bool {
         use Encoding::{BIT_PACKED, PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY};
         let is_known = |encoding| {
@@ -104,7 +107,10 @@ impl Strings {
                 }
                 Values::Indexes(runs) => {
                     indexes.clear();
-                    runs.read(levels.iter().filter(|&&level| level == present).count(), &mut indexes)?;
+                    runs.read(
+                        levels.iter().filter(|&&level| level == present).count(),
+                        &mut indexes,
+                    )?;
                     let mut entries = indexes.iter().map(|&index| self.entries.get(index as usize));
                     for &level in &levels {
                         if level == present {
@@ -140,10 +146,12 @@ impl Strings {
             Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
                 4..4 + take_plain(&mut &bytes[..])?.len()
             }
-            Page::DataPage { def_level_encoding, .. } => return Err(unsupported(def_level_encoding)),
-            Page::DataPageV2 { rep_levels_byte_len: start, def_levels_byte_len: length, .. } => {
-                start as usize..start as usize + length as usize
+            Page::DataPage { def_level_encoding, .. } => {
+                return Err(unsupported(def_level_encoding));
             }
+            Page::DataPageV2 {
+                rep_levels_byte_len: start, def_levels_byte_len: length, ..
+            } => start as usize..start as usize + length as usize,
         };
         let values = bytes.get(levels.end..).ok_or_else(ends_early)?;
         self.values = match (page.encoding(), values.first()) {

@@ -103,7 +103,10 @@ impl Heap {
     }
 
     /// Shows all keys, some at a time, with their places.
-    pub(super) fn each<E>(&self, mut visit: impl FnMut(&KeyRanges, &[u32]) -> Result<(), E>) -> Result<(), E> {
+    pub(super) fn each<E>(
+        &self,
+        mut visit: impl FnMut(&KeyRanges, &[u32]) -> Result<(), E>,
+    ) -> Result<(), E> {
         let (mut ranges, mut places) = (Vec::new(), Vec::new());
         for (index, (pages, filled)) in self.segments.iter().enumerate() {
             let (records, mut at) = (&pages[..*filled], 0);

@@ -166,7 +166,8 @@ impl Runs {
             map_in_parallel(threads, filtered.run.parts() as usize, |chunk: &mut Chunk, part| {
                 filtered.run.read(part as u64, chunk)?;
                 visit(&chunk.keys())
-            }).map(drop)
+            })
+            .map(drop)
         })
     }
 }

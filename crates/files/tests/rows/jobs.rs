@@ -31,10 +31,11 @@ fn rows(random: &mut Rng, count: usize, keys: u32) -> Vec<Row> {
         };
         let cut = word.char_indices().nth(key as usize % 4).map_or(0, |(at, _)| at);
         let (a, b) = word.split_at(cut);
-        let [left, right] = [a, b].map(|cell| match cell.contains(['\n', ',', '"']) || random.bool() {
-            true => format!("\"{}\"", cell.replace('"', "\"\"")),
-            false => cell.into(),
-        });
+        let [left, right] =
+            [a, b].map(|cell| match cell.contains(['\n', ',', '"']) || random.bool() {
+                true => format!("\"{}\"", cell.replace('"', "\"\"")),
+                false => cell.into(),
+            });
         ((a.into(), b.into()), format!("{left},{right},{number}\n"))
     };
     (0..count).map(row).collect()
@@ -62,7 +63,11 @@ fn plan(random: &mut Rng, folder: &Path, name: &str, rows: &[Row]) -> Plan {
 }
 
 /// What a job writes. Between two pipes it may not wait for the end of its input, and spills in its other way.
-fn written<T>(mut rows: Plan, is_piped: bool, job: impl FnOnce(Plan, &Target) -> Result<T, Error>) -> (String, T) {
+fn written<T>(
+    mut rows: Plan,
+    is_piped: bool,
+    job: impl FnOnce(Plan, &Target) -> Result<T, Error>,
+) -> (String, T) {
     let folder = tempdir().unwrap();
     if !is_piped || !cfg!(target_os = "linux") {
         let path = folder.path().join("output");
@@ -70,7 +75,9 @@ fn written<T>(mut rows: Plan, is_piped: bool, job: impl FnOnce(Plan, &Target) ->
         return (fs::read_to_string(path).unwrap(), done);
     }
     let [input, output] = ["input.csv", "output"].map(|name| folder.path().join(name));
-    assert!(std::process::Command::new("mkfifo").args([&input, &output]).status().unwrap().success());
+    assert!(
+        std::process::Command::new("mkfifo").args([&input, &output]).status().unwrap().success()
+    );
     let first = fs::read(std::mem::replace(&mut rows.inputs[0], input.clone())).unwrap();
     let target = Target::Path(output.clone());
     std::thread::spawn(move || fs::write(input, first).unwrap());
@@ -87,34 +94,45 @@ const WAYS: [(Option<u64>, bool); 4] = [(None, false), (None, true), (TINY, fals
 #[test]
 fn dedup_keeps_the_first_row_of_each_key() {
     for (seed, (memory, is_piped)) in (0..12).zip(WAYS.into_iter().cycle()) {
-        let (mut random, folder, mut seen) = (Rng::with_seed(seed), tempdir().unwrap(), HashSet::new());
+        let (mut random, folder, mut seen) =
+            (Rng::with_seed(seed), tempdir().unwrap(), HashSet::new());
         let rows = rows(&mut random, 20_000, 8_000 << (seed / 4));
         let expected = table(rows.iter().filter(|(key, _)| is_empty(key) || seen.insert(key)));
-        let (text, done) = written(plan(&mut random, folder.path(), "rows", &rows), is_piped, |rows, target| {
-            let mut job = Dedup::new(rows);
-            job.memory = memory;
-            job.run(None, target, |_| {})
-        });
+        let (text, done) =
+            written(plan(&mut random, folder.path(), "rows", &rows), is_piped, |rows, target| {
+                let mut job = Dedup::new(rows);
+                job.memory = memory;
+                job.run(None, target, |_| {})
+            });
         assert!(text == expected, "seed {seed}");
         assert_eq!(done.spilled, memory.is_some());
-        assert_eq!(done.written as usize, seen.len() + rows.iter().filter(|row| is_empty(&row.0)).count());
+        assert_eq!(
+            done.written as usize,
+            seen.len() + rows.iter().filter(|row| is_empty(&row.0)).count()
+        );
     }
 }
 
 #[test]
 fn a_state_carries_keys_from_run_to_run() {
     for approx in [None, Some(Approx { error_rate: Some(1e-10), capacity: Some(100) })] {
-        let (mut random, folder, mut seen) = (Rng::with_seed(5), tempdir().unwrap(), HashSet::new());
+        let (mut random, folder, mut seen) =
+            (Rng::with_seed(5), tempdir().unwrap(), HashSet::new());
         // A small run after a large one looks its keys up in the state, and does not read it whole.
         let counts = [3_000, 120_000, 10, 500, 0, 9_000, 200, 4_000, 40, 700];
         for (count, (memory, is_piped)) in counts.into_iter().zip(WAYS.into_iter().cycle()) {
             let rows = rows(&mut random, count, 300_000);
-            let expected = table(rows.iter().filter(|(key, _)| is_empty(key) || seen.insert(key.clone())));
-            let (text, _) = written(plan(&mut random, folder.path(), "rows", &rows), is_piped, |rows, target| {
-                let mut job = Dedup::new(rows);
-                (job.memory, job.approx) = (memory.filter(|_| approx.is_none()), approx);
-                job.run(Some(&mut State::open(folder.path().join("state"))?), target, |_| {})
-            });
+            let expected =
+                table(rows.iter().filter(|(key, _)| is_empty(key) || seen.insert(key.clone())));
+            let (text, _) = written(
+                plan(&mut random, folder.path(), "rows", &rows),
+                is_piped,
+                |rows, target| {
+                    let mut job = Dedup::new(rows);
+                    (job.memory, job.approx) = (memory.filter(|_| approx.is_none()), approx);
+                    job.run(Some(&mut State::open(folder.path().join("state"))?), target, |_| {})
+                },
+            );
             assert!(text == expected, "{count} rows, {approx:?}");
         }
     }
@@ -125,14 +143,22 @@ fn join_keeps_the_rows_that_a_set_would() {
     for (seed, (memory, is_piped)) in (0..8).zip(WAYS.into_iter().cycle()) {
         let (mut random, folder, anti) = (Rng::with_seed(seed), tempdir().unwrap(), seed >= 4);
         let (rows, keys) = (rows(&mut random, 20_000, 40_000), rows(&mut random, 12_000, 40_000));
-        let set: HashSet<_> = keys.iter().map(|(key, _)| key).filter(|key| !is_empty(key)).collect();
+        let set: HashSet<_> =
+            keys.iter().map(|(key, _)| key).filter(|key| !is_empty(key)).collect();
         let keys = plan(&mut random, folder.path(), "keys", &keys);
-        let (text, done) = written(plan(&mut random, folder.path(), "rows", &rows), is_piped, |rows, target| {
-            Join { rows, keys, anti, memory }.run(target, |_| {})
-        });
-        assert!(text == table(rows.iter().filter(|(key, _)| set.contains(key) != anti)), "seed {seed}");
+        let (text, done) =
+            written(plan(&mut random, folder.path(), "rows", &rows), is_piped, |rows, target| {
+                Join { rows, keys, anti, memory }.run(target, |_| {})
+            });
+        assert!(
+            text == table(rows.iter().filter(|(key, _)| set.contains(key) != anti)),
+            "seed {seed}"
+        );
         let matching = rows.iter().filter(|(key, _)| set.contains(key)).count() as u64;
         assert_eq!((done.confirmed, done.spilled), (matching, memory.is_some()));
-        assert!((matching..if memory.is_some() { 20_001 } else { matching + 300 }).contains(&done.passed));
+        assert!(
+            (matching..if memory.is_some() { 20_001 } else { matching + 300 })
+                .contains(&done.passed)
+        );
     }
 }

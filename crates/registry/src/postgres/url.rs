@@ -99,6 +99,7 @@ impl<'a> Parameters<'a> {
             None | Some(&"") => Ok((host.into(), DEFAULT_PORT)),
             Some(port) => port.parse().map(|port| (host.into(), port)).map_err(|_| MALFORMED),
         };
+        let servers = hosts.split(',').enumerate().map(server).collect::<Result<_, _>>()?;
         let user = self.take_or("user", "PGUSER").or_else(|| std::env::var("USER").ok());
         let user = user.ok_or("the URL names no user")?;
         let root = self.take_or("sslrootcert", "PGSSLROOTCERT");
@@ -120,7 +121,7 @@ impl<'a> Parameters<'a> {
             }
         };
         let url = Url {
-            servers: hosts.split(',').enumerate().map(server).collect::<Result<_, _>>()?,
+            servers,
             password: self.take_or("password", "PGPASSWORD"),
             database: self.take_or("dbname", "PGDATABASE").unwrap_or_else(|| user.clone()),
             user,

@@ -96,7 +96,11 @@ struct UrlChecks {
     responses(
         (status = 200, description = "Whether it is blocked", body = UrlCheck),
         (status = 429, description = "The read token is past its rate")))]
-pub(super) async fn check_url(list: Named, allowance: Allowance, uri: Uri) -> Result<Response, Problem> {
+pub(super) async fn check_url(
+    list: Named,
+    allowance: Allowance,
+    uri: Uri,
+) -> Result<Response, Problem> {
     let missing = || Problem::bad_request("the query needs a url, as in ?url=ads.example");
     let url = Query::of(&uri).text("url")?.ok_or_else(missing)?;
     // The rest of the URL would be lost, and the answer would be for another one.

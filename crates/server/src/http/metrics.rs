@@ -129,6 +129,8 @@ fn of_blocklists(metrics: &mut Registry, lists: Vec<blocklists::Description>) {
     add.counter("refreshes", "Tries at reading the sources", |it| it.refreshes);
     add.counter("failed_refreshes", "Tries that failed", |it| it.failed_refreshes);
     add.gauge("filter_fill_ratio", "The share of bits set", |it| it.filter.fill);
-    add.gauge("estimated_error_rate", "The rate, from the bits", |it| it.filter.estimated_error_rate);
+    add.gauge("estimated_error_rate", "The rate, from the bits", |it| {
+        it.filter.estimated_error_rate
+    });
     add.gauge("observed_error_rate", "The rate, from checks", |it| it.filter.observed_error_rate);
 }
