@@ -25,7 +25,7 @@ DEBIAN = {
     "promtool": ["prometheus"],
     "systemd": ["systemd"],
 }
-CONDA = {"mysql": ["mysql-server", "mysql-client"]}
+CONDA = {"mysql": ["mysql-server", "mysql-client"], "java": ["openjdk=17"]}
 
 # Not in the home folder: as root, the database servers run as nobody, who could not read them there.
 CACHE = Path(f"/var/tmp/bloomgate-databases-{os.geteuid()}")

@@ -2,7 +2,7 @@
 //!
 //! The top bits of a hash name a region of a large layer, and all of a key's bits lie in that region.
 
-use crate::layer::{Layer, later_probe, line_index, pattern, region_bits};
+use crate::layer::{Layer, later_probe, line_index, masks, pattern, region_bits};
 use crate::memory::{self, LINE_BYTES};
 use crate::model::{REGIONS, Shape};
 use crate::stack::Stack;
@@ -54,10 +54,8 @@ impl Region {
                 let line = lines
                     .get_mut(line_index(probe, all_lines).wrapping_sub(first) as usize)
                     .ok_or(Error::WrongRegion("a hash belongs to another region"))?;
-                for (word, bit) in
-                    line.as_chunks_mut().0.iter_mut().zip(pattern(probe).to_le_bytes())
-                {
-                    *word = (u64::from_le_bytes(*word) | 1 << (bit % 64)).to_le_bytes();
+                for (word, mask) in line.as_chunks_mut().0.iter_mut().zip(masks(pattern(probe))) {
+                    *word = (u64::from_le_bytes(*word) | mask).to_le_bytes();
                 }
             }
         }
@@ -65,26 +63,24 @@ impl Region {
     }
 
     /// Its bits. Two copies of one region merge by a bitwise or.
-    pub fn bits(&self) -> &[u8] {
-        &self.bits
+    pub fn into_bits(self) -> Vec<u8> {
+        self.bits
     }
 }
 
 /// A filter that is being put together from its [`Region`]s.
 pub struct Assembly {
     stack: Stack,
-    /// One bit for each region that has not come yet.
-    missing: u64,
 }
 
 impl Assembly {
     /// Allocates the whole filter. The hashes must have been made with this seed.
     pub fn new(plan: Plan, seed: u64) -> Result<Self, Error> {
         let stack = Stack { hasher: KeyHasher::new(seed), plan, first: Layer::new(plan.first)? };
-        Ok(Self { stack, missing: u64::MAX >> (64 - plan.regions()) })
+        Ok(Self { stack })
     }
 
-    /// Sets the bits of a region of the same plan. A region may come more than once.
+    /// Sets the bits of a region of the same plan. One may come more than once or, if empty, never.
     pub fn add(&mut self, index: u32, bits: &[u8]) -> Result<(), Error> {
         let all = &self.stack.first.lines;
         let lines = all.chunks(all.len() / self.stack.plan.regions() as usize).nth(index as usize);
@@ -94,17 +90,13 @@ impl Assembly {
             let old = line.load();
             line.store(std::array::from_fn(|word| old[word] | u64::from_le_bytes(more[word])));
         }
-        self.missing &= !(1 << index);
         Ok(())
     }
 
     /// The filter, with the bits that adding every key to one filter would have set. It fails with
     /// [`Error::UnionTooFull`] if there were too many keys for the plan.
     pub fn finish(self) -> Result<BloomFilter, Error> {
-        let Self { stack, missing } = self;
-        if missing != 0 {
-            return Err(Error::WrongRegion("a region is missing"));
-        }
+        let stack = self.stack;
         let census = stack.first.census(None, stack.kernel());
         if census.rate() > stack.first.shape.budget {
             let error_rate = stack.plan.error_rate;

@@ -10,7 +10,13 @@ const ESCAPE: u8 = 0x1B;
 /// Appends an integer's decimal digits.
 #[inline]
 pub fn integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+    with_integer(value, |digits| out.extend_from_slice(digits));
+}
+
+/// Calls `work` with an integer's decimal digits.
+#[inline]
+pub fn with_integer<T>(value: impl itoa::Integer, work: impl FnOnce(&[u8]) -> T) -> T {
+    work(itoa::Buffer::new().format(value).as_bytes())
 }
 
 /// Appends a UUID, given as its 16 bytes, in lower case and with dashes.
