@@ -106,7 +106,7 @@ fn visit_views<T: ByteViewType + ?Sized>(array: &GenericByteViewArray<T>, visit:
 }
 
 fn cells<'a>(array: &'a ArrayRef, field: &Field) -> PyResult<Cells<'a>> {
-    fn spelled<'a, A: ArrayAccessor + 'a>(array: A, spell: impl Fn(A::Item, &mut Vec<u8>) + Sync + 'a) -> Cells<'a> {
+    fn spelled<'a, A: ArrayAccessor + 'a>(array: A, spell: impl Fn(A::Item, &mut Vec<u8>) + Send + Sync + 'a) -> Cells<'a> {
         Box::new(move |row, out| Ok(array.is_valid(row).then(|| spell(array.value(row), out)).is_some()))
     }
     fn copy(value: impl AsRef<[u8]>, out: &mut Vec<u8>) {

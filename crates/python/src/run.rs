@@ -20,7 +20,7 @@ pub struct Run<'a> {
 pub type Visit<'a> = &'a mut (dyn FnMut(Run) -> PyResult<()> + Send);
 
 /// Appends a value's spelling, and says whether it has one. A null has none.
-pub type Cells<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> PyResult<bool> + Sync + 'a>;
+pub type Cells<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> PyResult<bool> + Send + Sync + 'a>;
 
 /// Gathers a run.
 pub struct Speller {

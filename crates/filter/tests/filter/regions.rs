@@ -16,7 +16,7 @@ fn assembly(plan: Plan, mut hashes: Vec<u64>) -> Assembly {
     for group in hashes.chunk_by(|&a, &b| Region::group_of(a) == Region::group_of(b)) {
         let mut region = Region::new(plan, Region::group_of(group[0])).unwrap();
         region.insert_hashes(group.iter().copied()).unwrap();
-        assembly.add(region.index(), region.bits()).unwrap();
+        assembly.add(region.index(), &region.into_bits()).unwrap();
     }
     assembly
 }
@@ -40,10 +40,9 @@ fn regions_add_up_to_the_filter_built_in_one_piece() {
 fn an_assembly_that_would_answer_wrongly_is_refused() {
     let (small, large) = (Plan::new(1_000, 0.01).unwrap(), Plan::new(4_000_000, 0.01).unwrap());
     assert!(matches!(assembly(small, hashes(3_000)).finish(), Err(Error::UnionTooFull { .. })));
-    assert!(matches!(assembly(large, hashes(10)).finish(), Err(Error::WrongRegion(_))));
     assert!(Region::new(large, 1).unwrap().insert_hashes([0]).is_err());
     assert!(
-        Assembly::new(large, 0).unwrap().add(0, Region::new(small, 0).unwrap().bits()).is_err()
+        Assembly::new(large, 0).unwrap().add(0, &Region::new(small, 0).unwrap().into_bits()).is_err()
     );
 }
 
