@@ -8,7 +8,9 @@ local function unused_id()
 end
 
 local function head(method, path)
-  return method .. " " .. path, " HTTP/1.1\r\nHost: " .. wrk.headers.Host .. "\r\n"
+  local headers = ""
+  for name, value in pairs(wrk.headers) do headers = headers .. name .. ": " .. value .. "\r\n" end
+  return method .. " " .. path, " HTTP/1.1\r\n" .. headers
 end
 
 local function gets(path, next_id, options)

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import random
 import re
 import subprocess
@@ -18,14 +19,16 @@ CONNECTIONS = 64
 
 
 class Server:
-    def __init__(self, process: subprocess.Popen[str], address: str) -> None:
+    def __init__(self, process: subprocess.Popen[str], address: str, token: str) -> None:
+        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
         self.process = process
         self.address = address
         self.seconds_to_ready = 0.0
 
     def request(self, path: str, body: object = None) -> bytes:
         connection = http.client.HTTPConnection(self.address)
-        connection.request("POST" if body else "GET", path, json.dumps(body).encode() if body else None)
+        content = json.dumps(body).encode() if body else None
+        connection.request("POST" if body else "GET", path, content, self.headers)
         response = connection.getresponse()
         if response.status != 200:
             raise RuntimeError(f"{path}: {response.status} {response.read()!r}")
@@ -45,6 +48,7 @@ class Server:
             f"-t{threads}",
             f"-c{CONNECTIONS}",
             f"-d{seconds}s",
+            *(f"-H{name}: {value}" for name, value in self.headers.items()),
         ]
         script: harness.Command = ["-s", Path(__file__).with_name("load.lua"), f"http://{self.address}"]
         command: harness.Command = [*wrk, *script, "--", load, str(random.getrandbits(31)), ids]
@@ -57,13 +61,14 @@ class Server:
 
 
 @contextmanager
-def running(binary: Path, folder: Path) -> Iterator[Server]:
+def running(binary: Path, folder: Path, token: str = "") -> Iterator[Server]:
     started = time.perf_counter()
     command: harness.Command = [binary, "serve", "--http", "127.0.0.1:0", "--resp", "127.0.0.1:0"]
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
+    environment = os.environ | ({"BLOOMGATE_TOKEN": token} if token else {})
+    with subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as process:
         try:
             addresses = (line.split("http://")[1] for line in process.stderr or () if "http://" in line)
-            server = Server(process, next(addresses).strip())
+            server = Server(process, next(addresses).strip(), token)
             while server.stats()["state"] != "ready":
                 time.sleep(0.005)
             server.seconds_to_ready = time.perf_counter() - started
