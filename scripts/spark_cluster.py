@@ -32,7 +32,9 @@ def session(folder: Path, memory: str = "1g") -> Iterator[Any]:
 
         start("master.Master", "--port", port)
         for name in ["first", "second"]:
-            start("worker.Worker", "--cores", "1", "--memory", memory, "--work-dir", str(folder / name), master)
+            start(
+                "worker.Worker", "--cores", "1", "--memory", memory, "--work-dir", str(folder / name), master
+            )
         settings = {
             "spark.executor.memory": memory,
             "spark.cores.max": "2",

@@ -23,7 +23,17 @@ def main(arguments: list[str]) -> None:
     wheels = harness.WORK / "wheels"
     steps: list[harness.Command] = [
         [tools / "maturin", "build", "--quiet", "--release", "--out", wheels],
-        [tools / "pip", "install", "-q", "--force-reinstall", "--no-index", "--no-deps", "-f", wheels, "bloomgate"],
+        [
+            tools / "pip",
+            "install",
+            "-q",
+            "--force-reinstall",
+            "--no-index",
+            "--no-deps",
+            "-f",
+            wheels,
+            "bloomgate",
+        ],
     ]
     sizes = {"calls": options.keys, "spark": options.rows}
     steps += [[tools / "python", "-m", f"bench.python.{part}", str(sizes[part])] for part in options.only]

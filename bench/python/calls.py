@@ -66,7 +66,9 @@ def main(count: int) -> None:
         columns = {"a list": keys, "Arrow": pyarrow.array(keys), "Polars": polars.Series(keys)}
         for form, column in (columns | {"NumPy": numpy.array(keys)}).items():
             for name, call in [("`update`", update), ("`contains_many`", check_many)][column is keys :]:
-                rows.append([kind, f"{name} of {form}", f"{best('bloomgate', call, column, members):.1f}", "", ""])
+                rows.append(
+                    [kind, f"{name} of {form}", f"{best('bloomgate', call, column, members):.1f}", "", ""]
+                )
     harness.print_table([f"{count:,} keys", "ns a key", *LIBRARIES], rows)
 
 

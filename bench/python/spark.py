@@ -12,7 +12,10 @@ from bench import harness
 
 RUNTIME = "spark.sql.optimizer.runtime.bloomFilter."
 # Text that packs about as well as real text does, 150 bytes a row.
-WIDE = [f"concat('https://shop.example/{name}/', hex(xxhash64(id, '{name}'))) as {name}" for name in ["a", "b", "c"]]
+WIDE = [
+    f"concat('https://shop.example/{name}/', hex(xxhash64(id, '{name}'))) as {name}"
+    for name in ["a", "b", "c"]
+]
 WIDE += ["xxhash64(id, 1) as session", "timestamp_seconds(id) as time", "id % 9973 as item"]
 
 
@@ -28,13 +31,20 @@ def main(count: int) -> None:
         keys = spark.range(count // 20).selectExpr("id * 100 + id % 10 as user_id", "id % 2 as is_kept")
         keys.unionAll(keys.selectExpr("-user_id - 1", "2")).write.parquet(f"{folder}/keys")
         # Spark uses its own filter only behind a WHERE.
-        log, keys = spark.read.parquet(f"{folder}/log"), spark.read.parquet(f"{folder}/keys").where("is_kept < 2")
+        log, keys = (
+            spark.read.parquet(f"{folder}/log"),
+            spark.read.parquet(f"{folder}/keys").where("is_kept < 2"),
+        )
         semi_join(log.limit(1000), keys.limit(1000), "user_id").count()
 
         tuned = {"applicationSideScanSizeThreshold": "1MB", "creationSideThreshold": "1GB"}
         tuned |= {"expectedNumItems": str(count // 20), "numBits": str(count // 2), "enabled": "true"}
         rows, counts = [], set()
-        for name, settings in [("plain join", {"enabled": "false"}), ("`semi_join`", {}), ("runtime filter", tuned)]:
+        for name, settings in [
+            ("plain join", {"enabled": "false"}),
+            ("`semi_join`", {}),
+            ("runtime filter", tuned),
+        ]:
             for setting, value in settings.items():
                 spark.conf.set(RUNTIME + setting, value)
             before, started = spark_cluster.shuffled_bytes(spark), time.perf_counter()

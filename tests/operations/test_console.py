@@ -234,7 +234,9 @@ def test_each_theme_and_width(serve_everything, visit, scheme, width):
     names = [f"user{number}" for number in range(900)]
     server.call("POST", "/v1/filters/seen/add", json={"keys": names})
     server.call("POST", f"{USERNAMES}/check", json={"ids": names})
-    server.call("POST", "/v1/blocklists/malware/check", json={"urls": [f"ads{7 * n}.example" for n in range(9000)]})
+    server.call(
+        "POST", "/v1/blocklists/malware/check", json={"urls": [f"ads{7 * n}.example" for n in range(9000)]}
+    )
     page = visit(server, color_scheme=scheme, viewport={"width": width, "height": 800})
     check(page, "홍길동", "Taken.")
     expect(page.locator("#offers button")).to_have_count(3)

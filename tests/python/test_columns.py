@@ -11,7 +11,10 @@ import pytest
 from bloomgate import BloomFilter
 
 TEXT = [
-    *(lambda values, kind=kind: pyarrow.array(values, kind) for kind in ["string", "large_string", "string_view"]),
+    *(
+        lambda values, kind=kind: pyarrow.array(values, kind)
+        for kind in ["string", "large_string", "string_view"]
+    ),
     lambda values: pyarrow.array(values).cast("large_binary"),
     lambda values: pyarrow.array(["skipped", *values])[1:],
     lambda values: pyarrow.chunked_array([values[:5000], [], values[5000:]], "string"),
@@ -77,7 +80,9 @@ def test_columns_of_integers():
 
 def test_uuids_composite_keys_and_empty_columns():
     identifiers = values(lambda number: uuid.UUID(int=abs(number)), 0.3)
-    assert_reads_as_a_list(lambda all: pyarrow.array([it and it.bytes for it in all], pyarrow.uuid()), identifiers)
+    assert_reads_as_a_list(
+        lambda all: pyarrow.array([it and it.bytes for it in all], pyarrow.uuid()), identifiers
+    )
     pairs = values(lambda number: (number % 7, f"홍{number}"), 0)
     assert_reads_as_a_list(lambda all: polars.DataFrame(all, orient="row"), pairs)
     seen = BloomFilter(9)
@@ -89,7 +94,13 @@ def test_uuids_composite_keys_and_empty_columns():
 def test_42_is_one_key_everywhere(command, tmp_path):
     command("build", "--column", "id", "-o", "ids", input="id,name\n42,kim\n")
     seen = BloomFilter.open(tmp_path / "ids")
-    for keys in [[42], [numpy.uint8(42)], range(42, 43), pyarrow.array([42], "uint64"), numpy.array([42], "u2")]:
+    for keys in [
+        [42],
+        [numpy.uint8(42)],
+        range(42, 43),
+        pyarrow.array([42], "uint64"),
+        numpy.array([42], "u2"),
+    ]:
         assert list(seen.contains_many(keys)) == [True]
 
 

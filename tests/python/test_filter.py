@@ -42,7 +42,12 @@ def test_an_unclear_type_is_refused(key):
 
 
 def test_bad_arguments_name_their_cause():
-    for arguments, cause in [((9, 0), "rate"), ((9, float("nan")), "rate"), ((0,), "capacity"), ((-1,), "capacity")]:
+    for arguments, cause in [
+        ((9, 0), "rate"),
+        ((9, float("nan")), "rate"),
+        ((0,), "capacity"),
+        ((-1,), "capacity"),
+    ]:
         with pytest.raises(ValueError, match=cause):
             BloomFilter(*arguments)
     with pytest.raises(ValueError, match="username"):
@@ -77,7 +82,10 @@ def test_unions_copies_and_pickles():
     first |= second
     first |= first
     assert "bob" in alias
-    for unlike, cause in [(BloomFilter(1000, 1e-9, seed=7), "rule"), (BloomFilter(1000, 1e-9, rule="username"), "seed")]:
+    for unlike, cause in [
+        (BloomFilter(1000, 1e-9, seed=7), "rule"),
+        (BloomFilter(1000, 1e-9, rule="username"), "seed"),
+    ]:
         with pytest.raises(ValueError, match=cause):
             first | unlike
     first.clear()

@@ -24,7 +24,12 @@ def table(spark, seed, count, schema):
         return None if luck.random() < 0.05 else value
 
     rows = [
-        (row, maybe(luck.choice(["홍길동", "Kim", "kim", ""]) + "x" * luck.randrange(60)), maybe(luck.randrange(300)), luck.choice([0.0, -0.0, float("nan")]))
+        (
+            row,
+            maybe(luck.choice(["홍길동", "Kim", "kim", ""]) + "x" * luck.randrange(60)),
+            maybe(luck.randrange(300)),
+            luck.choice([0.0, -0.0, float("nan")]),
+        )
         for row in range(count)
     ]
     return spark.createDataFrame(rows, schema).repartition(3)
@@ -34,7 +39,9 @@ def table(spark, seed, count, schema):
 def test_semi_join_gives_the_rows_of_the_plain_join(spark, anti):
     big = table(spark, 1, 3000, "row int, name string, `user.id` int, score double").cache()
     keys = table(spark, 2, 200, "other int, name string, `user.id` long, score double").cache()
-    caseless = [frame.withColumn("name", frame.name.cast("string collate UTF8_LCASE")) for frame in (big, keys)]
+    caseless = [
+        frame.withColumn("name", frame.name.cast("string collate UTF8_LCASE")) for frame in (big, keys)
+    ]
     for left, right, on in [
         (big, keys, "name"),
         (big, keys, "user.id"),
@@ -58,12 +65,17 @@ def test_rows_are_dropped_before_the_shuffle(spark):
         assert len(join().collect()) == 3000
         return spark_cluster.shuffled_bytes(spark) - before
 
-    assert shuffled_by(lambda: semi_join(big, keys, "id")) < shuffled_by(lambda: big.join(keys, "id", "semi")) / 10
+    assert (
+        shuffled_by(lambda: semi_join(big, keys, "id"))
+        < shuffled_by(lambda: big.join(keys, "id", "semi")) / 10
+    )
 
 
 @pytest.mark.parametrize("capacity", [None, 5_000_000])
 def test_a_filter_has_the_bits_of_bloomgate_build(spark, command, tmp_path, capacity):
-    frame = spark.range(0, 60_000, numPartitions=5).selectExpr("if(id % 9 = 0, null, concat(' 홍', id % 40000)) as name")
+    frame = spark.range(0, 60_000, numPartitions=5).selectExpr(
+        "if(id % 9 = 0, null, concat(' 홍', id % 40000)) as name"
+    )
     names = [row.name for row in frame.collect() if row.name]
     command("build", "-o", "built", *(["--capacity", capacity] if capacity else []), input="\n".join(names))
     ours, theirs = build_filter(frame, "name", capacity=capacity), BloomFilter.open(tmp_path / "built")
@@ -75,7 +87,10 @@ def test_a_filter_has_the_bits_of_bloomgate_build(spark, command, tmp_path, capa
 
 def test_composite_keys_and_mistakes(spark):
     frame = spark.range(1000).selectExpr("id", "concat('k', id) as name", "id / 2 as half")
-    assert build_filter(frame, ["id", "name"], error_rate=1e-9).contains_many([(7, "k7"), (7, "k8")]) == [True, False]
+    assert build_filter(frame, ["id", "name"], error_rate=1e-9).contains_many([(7, "k7"), (7, "k8")]) == [
+        True,
+        False,
+    ]
     with pytest.raises(TypeError, match="half is double"):
         build_filter(frame, "half")
     with pytest.raises(ValueError, match="more keys than the capacity"):

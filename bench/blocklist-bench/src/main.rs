@@ -24,8 +24,11 @@ fn time(urls: &[&str], count_blocked: impl Fn(&[&str]) -> usize) -> (f64, usize)
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let texts = env::args().skip(1).map(fs::read_to_string).collect::<Result<Vec<_>, _>>()?;
-    let [domains, urls] = &texts[..] else { return Err("usage: blocklist-bench DOMAINS URLS".into()) };
-    let domains: Vec<_> = domains.lines().filter(|it| !it.is_empty() && !it.starts_with('#')).collect();
+    let [domains, urls] = &texts[..] else {
+        return Err("usage: blocklist-bench DOMAINS URLS".into());
+    };
+    let domains: Vec<_> =
+        domains.lines().filter(|it| !it.is_empty() && !it.starts_with('#')).collect();
     let urls: Vec<_> = urls.trim_start_matches('\u{feff}').lines().collect();
 
     let builder = || {
@@ -43,21 +46,36 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let engine = Engine::new_with_filter_set(rule_set);
     let set: HashSet<&str, foldhash::fast::RandomState> = domains.iter().copied().collect();
 
-    let each = |is_blocked: &dyn Fn(&str) -> bool| time(&urls, |all| all.iter().filter(|url| is_blocked(url)).count());
+    let each = |is_blocked: &dyn Fn(&str) -> bool| {
+        time(&urls, |all| all.iter().filter(|url| is_blocked(url)).count())
+    };
     let by_adblock = |url: &str| {
-        Request::new(url, "", "image", "get").is_ok_and(|it| engine.check_network_request(&it).should_block())
+        Request::new(url, "", "image", "get")
+            .is_ok_and(|it| engine.check_network_request(&it).should_block())
     };
     let by_set = |url: &str| {
         let Ok(url) = url::Url::parse(url) else { return false };
         let host = url.host_str().unwrap_or_default();
         set.contains(host) || host.match_indices('.').any(|(dot, _)| set.contains(&host[dot + 1..]))
     };
-    println!("\n| {} URLs, {} domains | ns a URL | blocked | file, MB |", urls.len(), domains.len());
+    println!(
+        "\n| {} URLs, {} domains | ns a URL | blocked | file, MB |",
+        urls.len(),
+        domains.len()
+    );
     println!("| --- | --- | --- | --- |");
     for (name, (nanoseconds, blocked), bytes) in [
-        ("bloomgate, in one call", time(&urls, |all| ours.check_many(all).blocked()), Some(file.len())),
+        (
+            "bloomgate, in one call",
+            time(&urls, |all| ours.check_many(all).blocked()),
+            Some(file.len()),
+        ),
         ("bloomgate, a call for each", each(&|url| ours.check_many(&[url]).is_blocked(0)), None),
-        ("bloomgate, `--filter-only`", time(&urls, |all| small.check_many(all).blocked()), Some(small_file.len())),
+        (
+            "bloomgate, `--filter-only`",
+            time(&urls, |all| small.check_many(all).blocked()),
+            Some(small_file.len()),
+        ),
         ("`adblock`", each(&by_adblock), Some(engine.serialize().len())),
         ("`url` with a `HashSet`", each(&by_set), None),
     ] {

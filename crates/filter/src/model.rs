@@ -13,6 +13,9 @@ pub(crate) const MAX_PROBES: u32 = 16;
 /// A large layer is cut into this many regions, and a key stays within one of them.
 pub(crate) const REGIONS: u64 = 64;
 const REGIONAL_LINES: u64 = 1 << 16;
+/// How much longer than a bell curve's the bad tail of a layer of few lines is taken to be.
+const ANY_TAIL: f64 = 150.0;
+const MILD_TAIL: f64 = 20.0;
 
 /// Everything about a layer but its bits.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,20 +31,31 @@ pub(crate) struct Shape {
 impl Shape {
     /// The smallest layer that holds `capacity` keys within `budget`, if the hash allows one.
     pub fn new(capacity: u64, budget: f64) -> Option<Self> {
-        // The spare keys let a layer see that it still has room as it nears its capacity.
-        let keys = capacity as f64 * 1.001 + 6.0;
+        let keys = with_spare_keys(capacity);
         let rate = budget - collision_rate(keys);
         if rate < budget / 100.0 {
             return None;
         }
         let fewest = ((textbook_hashes(rate) / f64::from(BITS_PER_PROBE)) as u32).max(1);
-        let sized =
-            |probes| Self { lines: lines_for(keys, probes, rate), probes, capacity, budget };
+        let sized = |probes| Self {
+            lines: lines_for(keys, probes, rate, ANY_TAIL),
+            probes,
+            capacity,
+            budget,
+        };
         let choices = (fewest..=(fewest + 2).min(MAX_PROBES)).map(sized);
         // Another probe is another cache miss, which is not worth paying for a small saving.
         let lean = |shape: Self| shape.bytes() as f64 * 8.0 <= 1.11 * textbook_bits(keys, rate);
         choices
             .reduce(|best, next| if lean(best) || best.lines <= next.lines { best } else { next })
+    }
+
+    /// The same layer in fewer lines, if it has one probe and a loose rate, where bad luck does the least.
+    pub fn trimmed(self) -> Self {
+        if self.probes > 1 || self.budget < 1e-3 {
+            return self;
+        }
+        Self { lines: lines_for(with_spare_keys(self.capacity), 1, self.budget, MILD_TAIL), ..self }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -89,10 +103,15 @@ pub(crate) fn first_passing(mut low: u64, mut high: u64, passes: impl Fn(u64) ->
     low
 }
 
-fn lines_for(keys: f64, probes: u32, target: f64) -> u64 {
+/// The spare keys let a layer see that it still has room as it nears its capacity.
+fn with_spare_keys(capacity: u64) -> f64 {
+    capacity as f64 * 1.001 + 6.0
+}
+
+fn lines_for(keys: f64, probes: u32, target: f64, tail: f64) -> u64 {
     // The promise is about each filter, not the average one, so size for an unlucky filter. With few
     // lines the bad tail is longer than a bell curve's.
-    let deviations = |lines: f64| 4.5 + 150.0 / (lines + 2.0);
+    let deviations = |lines: f64| 4.5 + tail / (lines + 2.0);
     let holds = |lines| rate(lines, probes, keys, deviations(lines as f64)) <= target;
     let mut low = (textbook_bits(keys, target) as u64 / (8 * LINE_BYTES)).max(1);
     let mut high = low;

@@ -58,7 +58,7 @@ impl Plan {
     /// saves only half of the rate for growth.
     pub fn lean(capacity: u64, error_rate: f64) -> Result<Self, Error> {
         let usual = Self::new(capacity, error_rate)?;
-        let lean = Self::layer(capacity, error_rate, 0.5);
+        let lean = Self::layer(capacity, error_rate, 0.5).map(Shape::trimmed);
         let lean = lean.filter(|lean| lean.lines < usual.first.lines);
         Ok(Self { first: lean.unwrap_or(usual.first), ..usual })
     }

@@ -29,7 +29,8 @@ pub fn visit_all(column: &Bound<PyAny>, rule: Rule, visit: Visit) -> PyResult<()
     if column.hasattr("__arrow_c_array__")? {
         let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) =
             column.call_method0("__arrow_c_array__")?.extract()?;
-        let schema = schema.pointer_checked(Some(c"arrow_schema")).map(|it| (it.cast(), &schema))?;
+        let schema =
+            schema.pointer_checked(Some(c"arrow_schema")).map(|it| (it.cast(), &schema))?;
         let array = array.pointer_checked(Some(c"arrow_array")).map(|it| (it.cast(), &array))?;
         // SAFETY: capsules of these names hold these structs, and both capsules outlive the call.
         return unsafe { take(FFI_ArrowArray::from_raw(array.0.as_ptr()), schema.0.as_ref()) };
@@ -65,7 +66,8 @@ fn visit_array(array: &ArrayRef, field: &Field, rule: Rule, visit: Visit) -> PyR
             let columns = array.as_struct().columns().iter().zip(fields);
             let within = |(column, field): (_, &arrow_schema::FieldRef)| {
                 let cells = cells(column, field)?;
-                Ok(Box::new(move |row, out: &mut _| Ok(array.is_valid(row) && cells(row, out)?)) as Cells)
+                Ok(Box::new(move |row, out: &mut _| Ok(array.is_valid(row) && cells(row, out)?))
+                    as Cells)
             };
             columns.map(within).collect::<PyResult<_>>()?
         }
@@ -81,14 +83,23 @@ fn visit_array(array: &ArrayRef, field: &Field, rule: Rule, visit: Visit) -> PyR
     Speller::visit_rows(rule, array.len(), &columns, visit)
 }
 
-fn visit_packed<T: ByteArrayType<Offset: Offset>>(array: &GenericByteArray<T>, visit: Visit) -> PyResult<()> {
+fn visit_packed<T: ByteArrayType<Offset: Offset>>(
+    array: &GenericByteArray<T>,
+    visit: Visit,
+) -> PyResult<()> {
     (0..array.len()).step_by(RUN).try_for_each(|start| {
         let offsets = &array.value_offsets()[start..=array.len().min(start + RUN)];
-        visit(Run { keys: &PackedKeys::new(array.value_data(), offsets).map_err(raise)?, nulls: &[] })
+        visit(Run {
+            keys: &PackedKeys::new(array.value_data(), offsets).map_err(raise)?,
+            nulls: &[],
+        })
     })
 }
 
-fn visit_views<T: ByteViewType + ?Sized>(array: &GenericByteViewArray<T>, visit: Visit) -> PyResult<()> {
+fn visit_views<T: ByteViewType + ?Sized>(
+    array: &GenericByteViewArray<T>,
+    visit: Visit,
+) -> PyResult<()> {
     struct Views<'a, T: ByteViewType + ?Sized>(&'a GenericByteViewArray<T>, usize);
 
     impl<T: ByteViewType + ?Sized> Keys for Views<'_, T> {
@@ -102,12 +113,19 @@ fn visit_views<T: ByteViewType + ?Sized>(array: &GenericByteViewArray<T>, visit:
         }
     }
 
-    (0..array.len()).step_by(RUN).try_for_each(|start| visit(Run { keys: &Views(array, start), nulls: &[] }))
+    (0..array.len())
+        .step_by(RUN)
+        .try_for_each(|start| visit(Run { keys: &Views(array, start), nulls: &[] }))
 }
 
 fn cells<'a>(array: &'a ArrayRef, field: &Field) -> PyResult<Cells<'a>> {
-    fn spelled<'a, A: ArrayAccessor + 'a>(array: A, spell: impl Fn(A::Item, &mut Vec<u8>) + Send + Sync + 'a) -> Cells<'a> {
-        Box::new(move |row, out| Ok(array.is_valid(row).then(|| spell(array.value(row), out)).is_some()))
+    fn spelled<'a, A: ArrayAccessor + 'a>(
+        array: A,
+        spell: impl Fn(A::Item, &mut Vec<u8>) + Send + Sync + 'a,
+    ) -> Cells<'a> {
+        Box::new(move |row, out| {
+            Ok(array.is_valid(row).then(|| spell(array.value(row), out)).is_some())
+        })
     }
     fn copy(value: impl AsRef<[u8]>, out: &mut Vec<u8>) {
         out.extend_from_slice(value.as_ref());

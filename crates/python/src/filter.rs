@@ -67,7 +67,13 @@ impl Filter {
 impl Filter {
     #[new]
     #[pyo3(signature = (capacity, error_rate=Plan::DEFAULT_ERROR_RATE, *, rule="exact", seed=0, grows=true))]
-    fn new(capacity: &Bound<PyAny>, error_rate: f64, rule: &str, seed: u64, grows: bool) -> PyResult<Self> {
+    fn new(
+        capacity: &Bound<PyAny>,
+        error_rate: f64,
+        rule: &str,
+        seed: u64,
+        grows: bool,
+    ) -> PyResult<Self> {
         let builder = BloomFilter::builder(plan::capacity(capacity)?, error_rate).seed(seed);
         let rule = rule.parse().map_err(invalid)?;
         let filter = if grows { builder } else { builder.fixed() }.build().map_err(raise)?;
@@ -124,7 +130,9 @@ impl Filter {
     /// Reads and checks a file from save, from bloomgate build or from a server.
     #[staticmethod]
     fn open(py: Python, path: PathBuf) -> PyResult<Self> {
-        py.detach(|| RuledFilter::open(&path)).map(Self::from).map_err(|error| raise_at(&path, error))
+        py.detach(|| RuledFilter::open(&path))
+            .map(Self::from)
+            .map_err(|error| raise_at(&path, error))
     }
 
     /// The bytes that save would write.
@@ -143,7 +151,10 @@ impl Filter {
         rest.is_empty().then(|| filter.into()).ok_or_else(trailing)
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
+    fn __reduce__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
         Ok((py.get_type::<Self>().getattr("from_bytes")?, (self.to_bytes(py)?,)))
     }
 

@@ -11,7 +11,8 @@ use crate::run::{Cells, Speller, Visit};
 /// `array` has one dimension, no gaps, and the machine's byte order.
 pub fn visit_all(array: &Bound<PyAny>, rule: Rule, visit: Visit) -> PyResult<()> {
     let (dtype, rows) = (array.getattr("dtype")?, array.len()?);
-    let (kind, size): (char, usize) = (dtype.getattr("kind")?.extract()?, dtype.getattr("itemsize")?.extract()?);
+    let (kind, size): (char, usize) =
+        (dtype.getattr("kind")?.extract()?, dtype.getattr("itemsize")?.extract()?);
     let buffer = PyBuffer::<u8>::get(&array.call_method1("view", ("u1",))?)?;
     let bytes = buffer.as_slice_ptr().ok_or_else(|| invalid("the array is not contiguous"))?;
     // SAFETY: `buffer` keeps the memory in place. As for NumPy's own functions, the caller's other

@@ -62,7 +62,9 @@ fn as_bytes<'a>(value: &'a Bound<PyAny>) -> PyResult<Option<&'a [u8]>> {
 
 fn push_other(value: &Bound<PyAny>, speller: &mut Speller) -> PyResult<()> {
     match value.cast::<PyTuple>().ok().filter(|parts| !parts.is_empty()) {
-        Some(parts) => speller.push_parts(parts.len(), |index, out| spell(&parts.get_item(index)?, out)),
+        Some(parts) => {
+            speller.push_parts(parts.len(), |index, out| spell(&parts.get_item(index)?, out))
+        }
         None => speller.push_parts(1, |_, out| spell(value, out)),
     }
 }

@@ -12,7 +12,9 @@ use crate::error::{invalid, raise};
 fn amount(name: &str, value: &Bound<PyAny>, parse: fn(&str) -> Result<u64, &str>) -> PyResult<u64> {
     let text = match value.extract::<f64>() {
         Ok(number) => number.to_string(),
-        Err(_) => value.extract().map_err(|_| PyTypeError::new_err(format!("{name} must be a number")))?,
+        Err(_) => {
+            value.extract().map_err(|_| PyTypeError::new_err(format!("{name} must be a number")))?
+        }
     };
     parse(&text).map_err(|hint| invalid(format_args!("{name}: {hint}")))
 }
@@ -31,8 +33,10 @@ pub fn plan<'py>(
     memory: Option<&Bound<PyAny>>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let memory = memory.map(|memory| amount("memory", memory, parse_size)).transpose()?;
-    let plan = Plan::solve(capacity.map(self::capacity).transpose()?, error_rate, memory).map_err(raise)?;
-    let counts = [("capacity", plan.capacity()), ("bytes", plan.bytes()), ("hashes", plan.hashes().into())];
+    let plan = Plan::solve(capacity.map(self::capacity).transpose()?, error_rate, memory)
+        .map_err(raise)?;
+    let counts =
+        [("capacity", plan.capacity()), ("bytes", plan.bytes()), ("hashes", plan.hashes().into())];
     let textbook = [("bits", plan.textbook_bits()), ("hashes", plan.textbook_hashes().into())];
     let report = counts.into_py_dict(py)?;
     report.set_item("error_rate", plan.error_rate())?;

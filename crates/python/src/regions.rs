@@ -46,7 +46,9 @@ pub fn count_hashes(pieces: &Bound<PyAny>) -> PyResult<Vec<u8>> {
 pub fn count_together(sketches: Vec<PyBackedBytes>) -> PyResult<u64> {
     let mut counter = KeyCounter::default();
     let merged = sketches.iter().try_for_each(|sketch| counter.merge(sketch));
-    merged.map(|()| counter.capacity()).ok_or_else(|| invalid("the executors run another bloomgate"))
+    merged
+        .map(|()| counter.capacity())
+        .ok_or_else(|| invalid("the executors run another bloomgate"))
 }
 
 /// The plan of a filter, which is the same on every machine.

@@ -49,7 +49,9 @@ impl Speller {
     pub fn push(&mut self, spelling: &[u8]) -> PyResult<()> {
         match self.rule {
             Rule::Exact => self.bytes.extend_from_slice(spelling),
-            rule => rule.append_key(spelling, &mut self.bytes).map_err(|it| rejected(spelling, it))?,
+            rule => {
+                rule.append_key(spelling, &mut self.bytes).map_err(|it| rejected(spelling, it))?
+            }
         }
         self.ends.push(self.bytes.len());
         Ok(())
@@ -75,10 +77,18 @@ impl Speller {
             match &self.parts[..] {
                 _ if is_null => {}
                 [only] => rule.append_key(only, out).map_err(|it| rejected(only, it))?,
-                parts => _ = rule.append_composite_key(parts.iter().map(Vec::as_slice), out).map_err(invalid)?,
+                parts => {
+                    _ = rule
+                        .append_composite_key(parts.iter().map(Vec::as_slice), out)
+                        .map_err(invalid)?
+                }
             }
         }
-        if is_null { self.nulls.push(self.len()) } else { self.ends.push(self.bytes.len()) }
+        if is_null {
+            self.nulls.push(self.len())
+        } else {
+            self.ends.push(self.bytes.len())
+        }
         Ok(())
     }
 

@@ -95,3 +95,25 @@ fn impossible_requests_are_errors() {
     assert!(matches!(error, Error::OutOfMemory { .. }), "{error}");
     assert!(Plan::new(Plan::MAX_CAPACITY, 1e-5).unwrap().check_memory().is_err());
 }
+
+#[test]
+fn lean_filters_keep_their_share_of_the_rate() {
+    assert_eq!(Plan::lean(100, 0.01).unwrap().bytes(), 192);
+    for rate in [0.1, 0.01, 0.002] {
+        // The fullest filter of each of the smallest sizes.
+        let bytes = |capacity| Plan::lean(capacity, rate).unwrap().bytes();
+        for capacity in (1..300).filter(|&capacity| bytes(capacity) < bytes(capacity + 1)) {
+            let (plan, keys) = (Plan::lean(capacity, rate).unwrap(), crate::numbers(0..capacity));
+            let delivered = |seed| {
+                let mut filter = BloomFilter::with_plan(plan, seed).unwrap();
+                filter.insert_many(&keys).unwrap();
+                filter.stats().estimated_error_rate
+            };
+            let unlucky: Vec<_> = (0..5_000).map(delivered).filter(|&it| it > rate / 2.0).collect();
+            assert!(
+                unlucky.len() < 5 && unlucky.iter().all(|&it| it < rate),
+                "{capacity}: {unlucky:?}"
+            );
+        }
+    }
+}

@@ -42,7 +42,10 @@ fn an_assembly_that_would_answer_wrongly_is_refused() {
     assert!(matches!(assembly(small, hashes(3_000)).finish(), Err(Error::UnionTooFull { .. })));
     assert!(Region::new(large, 1).unwrap().insert_hashes([0]).is_err());
     assert!(
-        Assembly::new(large, 0).unwrap().add(0, &Region::new(small, 0).unwrap().into_bits()).is_err()
+        Assembly::new(large, 0)
+            .unwrap()
+            .add(0, &Region::new(small, 0).unwrap().into_bits())
+            .is_err()
     );
 }
 

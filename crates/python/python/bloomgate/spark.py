@@ -79,7 +79,9 @@ def build_filter(
 
     hashes = keys.mapInArrow(hash_keys, _PIECES).persist()
     try:
-        planned = capacity or count_together([row.data for row in hashes.mapInArrow(count, _PIECES).collect()])
+        planned = capacity or count_together(
+            [row.data for row in hashes.mapInArrow(count, _PIECES).collect()]
+        )
         layout = Layout(planned, error_rate)
         # A task holds the regions that it fills: few tasks for a small filter, and one each for a large one.
         tasks = min(layout.regions, max(df.sparkSession.sparkContext.defaultParallelism, layout.nbytes >> 27))
