@@ -1,4 +1,4 @@
-"""`join` of an activity log with a tenth as many keys, beside Polars and DuckDB. Everyone writes the result."""
+"""`join` of an activity log with a tenth as many keys, beside Polars and DuckDB. All write the result."""
 
 from pathlib import Path
 

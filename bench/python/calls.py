@@ -58,8 +58,8 @@ def main(count: int) -> None:
     luck = random.Random(1)
     numbers = [luck.getrandbits(luck.randrange(24, 54)) for _ in range(count * 3 // 2)]
     rows = []
-    for kind, spell in [("names", "user{}".format), ("Hangul", "홍길동{}".format), ("integers", int)]:
-        values: list[Any] = [spell(number) for number in numbers]
+    for kind, prefix in [("names", "user"), ("Hangul", "홍길동"), ("integers", "")]:
+        values: list[Any] = [f"{prefix}{number}" if prefix else number for number in numbers]
         keys, members = values[:count], values[count // 2 :]
         for name, call in [("`add`", add_each), ("`in`", check_each), ("`update` of a list", update)]:
             rows.append([kind, name, *(f"{best(it, call, keys, members):.1f}" for it in LIBRARIES)])

@@ -8,7 +8,7 @@ import sys
 import pytest
 from conftest import ROOT, TARGET
 
-USE = "from bloomgate import BloomFilter as B; f = B(9); f.update(['a']); print('a' in f, f.contains_many({'b'}))"
+USE = "import bloomgate; f = bloomgate.BloomFilter(9); f.add('a'); print('a' in f, f.contains_many({'b'}))"
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -23,7 +23,7 @@ type Row = ((String, String), String);
 fn rows(random: &mut Rng, count: usize, keys: u32) -> Vec<Row> {
     let row = |number: usize| {
         let key = random.u32(..keys);
-        let long = if key % 97 == 0 { "x".repeat(300) } else { String::new() };
+        let long = if key.is_multiple_of(97) { "x".repeat(300) } else { String::new() };
         let word = match key % 50 {
             0 => String::new(),
             1 => format!("{}\n한,\"{long}.", key / 200),

@@ -236,7 +236,8 @@ impl Database for Table {
         self.with(|session, shape| {
             let query = self.sample_query(shape)?;
             *self.sampled_up_to.lock() = None;
-            let mut rows: Vec<(Option<Vec<u8>>, Option<Vec<u8>>)> = session.rows(&query)?;
+            type Cell = Option<Vec<u8>>;
+            let mut rows: Vec<(Cell, Cell)> = session.rows(&query)?;
             let (keying, mut keys) = (&shape.log()?.keying, KeyBuffer::new());
             rows.iter()
                 .filter_map(|row| row.0.as_ref())

@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 use crate::disk::{Appender, Disk};
 
 pub type Files = BTreeMap<String, Vec<u8>>;
+/// A name that goes, and one that comes with its file.
+type Renaming = (Option<String>, Option<(String, usize)>);
 type Hook = Arc<dyn Fn(&str) + Send + Sync>;
 
 #[derive(Clone, Default)]
@@ -29,8 +31,8 @@ pub struct Moment {
     contents: Vec<Content>,
     names: BTreeMap<String, usize>,
     synced_names: BTreeMap<String, usize>,
-    /// Since the names were synced. Each is a name that goes and one that comes.
-    renamings: Vec<(Option<String>, Option<(String, usize)>)>,
+    /// Since the names were synced.
+    renamings: Vec<Renaming>,
 }
 
 #[derive(Clone, Default)]
