@@ -9,14 +9,47 @@ const ESCAPE: u8 = 0x1B;
 
 /// Appends an integer's decimal digits.
 #[inline]
-pub fn integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
-    with_integer(value, |digits| out.extend_from_slice(digits));
+pub fn integer(value: impl itoa::Integer + TryInto<u64>, out: &mut Vec<u8>) {
+    match short_integer(value) {
+        Some((digits, length)) => {
+            // A copy of fixed size is two instructions, where one of any size is a call.
+            out.extend_from_slice(&digits);
+            out.truncate(out.len() - digits.len() + length);
+        }
+        None => out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
+    }
 }
 
 /// Calls `work` with an integer's decimal digits.
 #[inline]
-pub fn with_integer<T>(value: impl itoa::Integer, work: impl FnOnce(&[u8]) -> T) -> T {
-    work(itoa::Buffer::new().format(value).as_bytes())
+pub fn with_integer<T>(
+    value: impl itoa::Integer + TryInto<u64>,
+    work: impl FnOnce(&[u8]) -> T,
+) -> T {
+    match short_integer(value) {
+        Some((digits, length)) => work(&digits[..length]),
+        None => work(itoa::Buffer::new().format(value).as_bytes()),
+    }
+}
+
+/// The digits of a number from 0 to below 10¹⁶, and their count, with no branch on that count: IDs of mixed
+/// length would mispredict it.
+#[inline(always)]
+fn short_integer(value: impl TryInto<u64>) -> Option<([u8; 16], usize)> {
+    const HALF: u64 = 100_000_000;
+    // Splits every lane in two at once, with multiplications for the divisions by 100 and by 10.
+    let eight_digits = |number: u64| {
+        let fours = (number / 10_000) | ((number % 10_000) << 32);
+        let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
+        let twos = hundreds | ((fours - 100 * hundreds) << 16);
+        let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+        u128::from(tens | ((twos - 10 * tens) << 8))
+    };
+    let number = value.try_into().ok().filter(|&number| number < HALF * HALF)?;
+    let digits = eight_digits(number / HALF) | (eight_digits(number % HALF) << 64);
+    let zeros = (digits | (1 << 120)).trailing_zeros() / 8;
+    let text = (digits | u128::from_le_bytes([b'0'; 16])) >> (8 * zeros);
+    Some((text.to_le_bytes(), 16 - zeros as usize))
 }
 
 /// Appends a UUID, given as its 16 bytes, in lower case and with dashes.
@@ -62,5 +95,20 @@ impl Rule {
             }
         }
         Ok(filled_end)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn integers_are_spelled_as_they_are_printed() {
+        let in_each_lane =
+            (0..10_000).flat_map(|number| (0..5).map(move |lane| number * 10_000_i128.pow(lane)));
+        for number in in_each_lane.flat_map(|number| [number, number - 1, -number]) {
+            let mut out = b"x".to_vec();
+            super::integer(number, &mut out);
+            assert_eq!(out, format!("x{number}").into_bytes());
+            super::with_integer(number, |digits| assert_eq!(digits, &out[1..]));
+        }
     }
 }

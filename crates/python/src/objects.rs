@@ -4,7 +4,9 @@ use bloomgate_keys::{Rule, spelling};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyByteArray, PyBytes, PyList, PyMemoryView, PyString, PyTuple, PyType};
+use pyo3::types::{
+    PyBool, PyByteArray, PyBytes, PyInt, PyList, PyMemoryView, PyString, PyTuple, PyType,
+};
 
 use crate::run::{Speller, Visit, rejected};
 
@@ -21,10 +23,7 @@ pub fn with_key<T>(
             _ => work(&rule.key(spelling).map_err(|rejection| rejected(spelling, rejection))?),
         }));
     }
-    if rule == Rule::Exact
-        && value.is_exact_instance_of::<pyo3::types::PyInt>()
-        && let Ok(number) = value.extract::<i64>()
-    {
+    if let Some(number) = as_integer(value).filter(|_| rule == Rule::Exact) {
         return Ok(Some(spelling::with_integer(number, work)));
     }
     let mut speller = Speller::new(rule);
@@ -37,6 +36,10 @@ pub fn visit_all(values: &Bound<PyAny>, rule: Rule, visit: Visit) -> PyResult<()
     let mut take = |value: &Bound<PyAny>| {
         match as_bytes(value)? {
             Some(spelling) => speller.push(spelling)?,
+            None if let Some(number) = as_integer(value) => speller.push_parts(1, |_, out| {
+                spelling::integer(number, out);
+                Ok(true)
+            })?,
             None => push_other(value, &mut speller)?,
         }
         if speller.is_full() {
@@ -58,6 +61,11 @@ fn as_bytes<'a>(value: &'a Bound<PyAny>) -> PyResult<Option<&'a [u8]>> {
         Ok(text) => Some(text.to_str()?.as_bytes()),
         Err(_) => value.cast_exact::<PyBytes>().ok().map(|bytes| bytes.as_bytes()),
     })
+}
+
+#[inline(always)]
+fn as_integer(value: &Bound<PyAny>) -> Option<i64> {
+    value.is_exact_instance_of::<PyInt>().then(|| value.extract().ok())?
 }
 
 fn push_other(value: &Bound<PyAny>, speller: &mut Speller) -> PyResult<()> {
