@@ -20,7 +20,7 @@ def contenders(bloomgate: Path, events: Path, keys: Path) -> list[Contender]:
     frame, source = (reader.format(str(events)) for reader in rows.READERS[events.suffix])
     if events.suffix == ".csv":
         frame = frame[:-1] + ", schema_overrides={'user_id': polars.Int64})"
-        source = source[:-1] + ", types={'user_id': 'BIGINT'})"
+        source = f"read_csv('{events}', types=['BIGINT', 'VARCHAR', 'VARCHAR', 'VARCHAR'])"
     semi_join = f"polars.{frame}.join(polars.scan_csv('{keys}'), on='user_id', how='semi')"
     written = f"{sink}('{dedup.OUTPUT}'" + (", compression='snappy')" if events.suffix == ".parquet" else ")")
     return [

@@ -17,6 +17,9 @@ use crate::relay::lock;
 /// Rows are copied in steps of about this many bytes.
 const STEP_BYTES: u64 = 256 << 10;
 
+/// Where fewer than one row in so many is chosen, skipping the others beats decoding them.
+const SPARSE: usize = 16;
+
 pub(crate) struct Writer {
     file: SerializedFileWriter<Outbox>,
     outbox: Outbox,
@@ -148,50 +151,100 @@ impl Pending {
             / rows;
         let step = (STEP_BYTES / row_bytes.max(1)).clamp(1, 4096) as usize;
 
-        let end = (rows as usize).min(64 * self.chosen.len());
-        let (mut definitions, mut repetitions, mut values) = (Vec::new(), Vec::new(), Vec::new());
-        for start in (0..end).step_by(step) {
-            let count = step.min(end - start);
-            definitions.clear();
-            repetitions.clear();
-            values.clear();
-            let (read, _, levels) = reader.read_records(
-                count,
-                Some(&mut definitions),
-                Some(&mut repetitions),
-                &mut values,
-            )?;
-            if read < count {
-                return Err(short_column());
-            }
-            definitions.resize(levels, 0);
-            repetitions.resize(levels, 0);
-
-            // A row starts at each repetition level of 0, and a value stands at each full definition level.
-            let (mut next_row, mut next_value, mut kept_levels, mut kept_values) = (start, 0, 0, 0);
-            let mut is_chosen = false;
-            for level in 0..levels {
-                if repetitions[level] == 0 {
-                    is_chosen = self.chosen[next_row / 64] >> (next_row % 64) & 1 == 1;
-                    next_row += 1;
-                }
-                if definitions[level] == present {
-                    values.swap(kept_values, next_value);
-                    kept_values += usize::from(is_chosen);
-                    next_value += 1;
-                }
-                (definitions[kept_levels], repetitions[kept_levels]) =
-                    (definitions[level], repetitions[level]);
-                kept_levels += usize::from(is_chosen);
-            }
+        let mut levels =
+            Levels { definitions: Vec::new(), repetitions: Vec::new(), values: Vec::new() };
+        let mut write = |levels: &mut Levels<T>| {
+            let definitions = (present > 0).then_some(&levels.definitions[..]);
             writer.write_batch(
-                &values[..kept_values],
-                (present > 0).then_some(&definitions[..kept_levels]),
-                is_repeated.then_some(&repetitions[..kept_levels]),
+                &levels.values,
+                definitions,
+                is_repeated.then_some(&levels.repetitions[..]),
             )?;
-            send()?;
+            levels.truncate(0, 0);
+            send()
+        };
+        let end = (rows as usize).min(64 * self.chosen.len());
+        let count: usize = self.chosen.iter().map(|word| word.count_ones() as usize).sum();
+        if count * SPARSE < end {
+            let (mut next, mut written_to) = (0, 0);
+            for row in self.rows() {
+                if reader.skip_records(row - next)? < row - next {
+                    return Err(short_column());
+                }
+                levels.read(reader, 1)?;
+                next = row + 1;
+                // A value of text keeps its whole page in memory.
+                if next - written_to >= step {
+                    write(&mut levels)?;
+                    written_to = next;
+                }
+            }
+            return write(&mut levels);
+        }
+        for start in (0..end).step_by(step) {
+            let count = levels.read(reader, step.min(end - start))?;
+            levels.retain(count, present, |row| {
+                self.chosen[(start + row) / 64] >> ((start + row) % 64) & 1 == 1
+            });
+            write(&mut levels)?;
         }
         Ok(())
+    }
+
+    fn rows(&self) -> impl Iterator<Item = usize> {
+        self.chosen.iter().enumerate().flat_map(|(index, &word)| {
+            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+            rests
+                .take_while(|&rest| rest != 0)
+                .map(move |rest| 64 * index + rest.trailing_zeros() as usize)
+        })
+    }
+}
+
+/// Some rows of a column. A row starts at each repetition level of 0, and a value stands at each full
+/// definition level.
+struct Levels<T: DataType> {
+    definitions: Vec<i16>,
+    repetitions: Vec<i16>,
+    values: Vec<T::T>,
+}
+
+impl<T: DataType> Levels<T> {
+    /// Appends rows, and gives the number of their levels.
+    fn read(&mut self, reader: &mut ColumnReaderImpl<T>, rows: usize) -> Result<usize> {
+        let Self { definitions, repetitions, values } = self;
+        let (read, _, levels) =
+            reader.read_records(rows, Some(definitions), Some(repetitions), values)?;
+        if read < rows { Err(short_column()) } else { Ok(levels) }
+    }
+
+    fn retain(&mut self, levels: usize, present: i16, is_chosen: impl Fn(usize) -> bool) {
+        let Self { definitions, repetitions, values } = self;
+        definitions.resize(levels, 0);
+        repetitions.resize(levels, 0);
+        let (mut next_row, mut next_value, mut kept_levels, mut kept_values) = (0, 0, 0, 0);
+        let mut is_kept = false;
+        for level in 0..levels {
+            if repetitions[level] == 0 {
+                is_kept = is_chosen(next_row);
+                next_row += 1;
+            }
+            if definitions[level] == present {
+                values.swap(kept_values, next_value);
+                kept_values += usize::from(is_kept);
+                next_value += 1;
+            }
+            (definitions[kept_levels], repetitions[kept_levels]) =
+                (definitions[level], repetitions[level]);
+            kept_levels += usize::from(is_kept);
+        }
+        self.truncate(kept_levels, kept_values);
+    }
+
+    fn truncate(&mut self, levels: usize, values: usize) {
+        self.definitions.truncate(levels);
+        self.repetitions.truncate(levels);
+        self.values.truncate(values);
     }
 }
 

@@ -147,8 +147,8 @@ fn chosen_rows_are_copied_whole() {
     let inputs = files(&[("one.parquet", &one), ("two.parquet.gz", &gzip(&two))])
         .columns(&["id"])
         .blocks(200, 2);
-    let choices: [fn(i64) -> bool; 4] =
-        [|_| true, |_| false, |id| id % 7 < 3, |id| id == 1 || id == 399];
+    let choices: [fn(i64) -> bool; 5] =
+        [|_| true, |_| false, |id| id % 23 == 5, |id| id % 7 < 3, |id| id == 1 || id == 399];
     for keep in choices {
         let printed = inputs.print(|key| text(key).parse().is_ok_and(keep)).unwrap();
         let mut expected = [rows(one.clone()), rows(two.clone())].concat();
