@@ -27,7 +27,7 @@ def contenders(bloomgate: Path, events: Path, keys: Path) -> list[Contender]:
         Contender("`join`", ours),
         Contender("`join --memory 256M`", [*ours, *dedup.LIMITED]),
         dedup.python_peer("Polars, unordered", "polars", f"{semi_join}.{written}"),
-        dedup.duckdb(f"SELECT * FROM {source} SEMI JOIN read_csv('{keys}') USING (user_id)", copy_options),
+        dedup.duckdb(f"SELECT * FROM {source} WHERE user_id IN (FROM read_csv('{keys}'))", copy_options),
     ]
 
 
