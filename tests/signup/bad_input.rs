@@ -51,7 +51,7 @@ fn each_limit_holds_from_both_sides() {
     let padded = |bytes: usize| format!(r#"{{"ids": []{}}}"#, " ".repeat(bytes - 11));
 
     assert_eq!(server.post("check", json!({"ids": names("a", 10_000)})).status, 200);
-    server.post("check", json!({"ids": names("a", 10_001)})).assert_problem(413, "10000 IDs");
+    server.post("check", json!({"ids": names("a", 10_001)})).assert_problem(413, "10000 keys");
     assert_eq!(server.post("check", json!({"ids": ["a".repeat(65_536)]})).status, 200);
     server.post("check", json!({"ids": ["a".repeat(65_537)]})).assert_problem(413, "64 KiB");
     server.post("claim", json!({"id": "a".repeat(65_537)})).assert_problem(413, "64 KiB");

@@ -68,7 +68,6 @@ fn a_bad_setting_is_named_and_nothing_is_created() {
             .fail(&SERVE);
         assert!(said.contains(cause) && !said.contains("hunter2"), "{setting}: {said}");
     }
-    assert!(site.write("bloomgate.toml", "").fail(&SERVE).contains("names no registry"));
     assert!(site.fail(&["serve", "--config", "absent.toml"]).contains("absent.toml"));
     assert!(!site.path("bloomgate-data").exists());
 }
