@@ -55,9 +55,14 @@ fn large_requests_share_a_budget_that_small_ones_do_not_need() {
     let site = site_with("request_memory = \"32M\"");
     let server = site.serve();
     let large = format!(r#"{{"ids": []{}}}"#, " ".repeat(7 << 20));
-    let held: Vec<_> = (0..4).map(|_| server.raw(&unfinished_check(8 << 20, 7 << 20))).collect();
     let busy = || server.post("check", &large).status == 503;
-    eventually(busy);
+    // Four fill the budget, unless one loses its share to the probe that overlaps it.
+    let mut held = Vec::new();
+    while !busy() {
+        assert!(held.len() < 20, "the budget never ran out");
+        held.push(server.raw(&unfinished_check(8 << 20, 7 << 20)));
+    }
+    assert!(held.len() >= 4);
     assert_eq!(server.claim("alice"), 201);
     drop(held);
     eventually(|| !busy());

@@ -100,7 +100,9 @@ fn a_stalled_snapshot_holds_nobody_up() {
     struct Stalled(mpsc::SyncSender<()>);
     impl io::Write for Stalled {
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0.send(()).map(|()| bytes.len()).map_err(io::Error::other)
+            // The first send says that the write has begun, and the second holds it there.
+            self.0.send(()).and_then(|()| self.0.send(())).map_err(io::Error::other)?;
+            Ok(bytes.len())
         }
         fn flush(&mut self) -> io::Result<()> {
             Ok(())

@@ -85,6 +85,12 @@ pub(super) fn schema_version(connection: &Connection) -> SqlResult<i64> {
     Ok(connection.prepare_cached("PRAGMA schema_version")?.query_row([], |row| row.get(0))?)
 }
 
+/// `Connection::table_exists` asks the cached schema, which misses what another process has just made.
+pub(super) fn has_table(connection: &Connection, name: &str) -> SqlResult<bool> {
+    let query = "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?1 COLLATE NOCASE";
+    Ok(connection.prepare_cached(query)?.exists([name])?)
+}
+
 pub(super) fn is_in_wal_mode(connection: &Connection) -> SqlResult<bool> {
     // A read makes SQLite look, and open the log's index.
     schema_version(connection)?;

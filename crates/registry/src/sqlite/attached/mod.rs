@@ -75,7 +75,7 @@ impl Attached {
 
     /// An owned registry of the same name would have the same log.
     fn refuse_if_owned(&self, connection: &Connection) -> SqlResult<()> {
-        if connection.table_exists(None, &*self.log.owned_table())? {
+        if connection::has_table(connection, &self.log.owned_table())? {
             return Err(Failure::Setup(
                 "an owned registry in this file has that name; choose another".into(),
             ));

@@ -60,7 +60,7 @@ impl Schema {
 
     /// Whether the registry exists. One that this release must not touch is an error.
     fn is_recorded(&self, connection: &Connection) -> SqlResult<bool> {
-        if !connection.table_exists(None, "bloomgate_registries")? {
+        if !connection::has_table(connection, "bloomgate_registries")? {
             return Ok(false);
         }
         let Self { name, rule, .. } = self;
@@ -79,7 +79,7 @@ impl Schema {
     /// The filter compares bytes, so the index that has the last word must do the same.
     fn require_unique_key(&self, connection: &Connection) -> SqlResult<()> {
         let ids = &self.ids;
-        if !connection.table_exists(None, ids.as_str())? {
+        if !connection::has_table(connection, ids)? {
             return Err(Failure::Setup(format!(
                 "the table {ids} is missing; restore it from a backup"
             )));
