@@ -8,7 +8,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, anyhow, bail};
 use bloomgate_filter::Plan;
 use bloomgate_keys::Rule;
-use bloomgate_registry::{Address, Column, Name};
+use bloomgate_registry::{Address, Column, Name, ids_in_snapshot};
 use serde::Deserialize;
 
 use crate::blocklists;
@@ -253,9 +253,24 @@ pub fn private_folder() -> fs::DirBuilder {
 
 impl RegistryConfig {
     /// The file of a registry that is owned, in SQLite, and not yet created.
-    pub fn missing_file(&self) -> Option<&Path> {
+    fn missing_file(&self) -> Option<&Path> {
         let Tables::Owned(Address::Sqlite(path)) = &self.tables else { return None };
         (!path.metadata().is_ok_and(|file| file.len() > 0)).then_some(path)
+    }
+
+    /// An empty registry in the place of a lost one would call every ID available.
+    pub fn refuse_if_lost(&self) -> Result<()> {
+        if let Some(file) = self.missing_file()
+            && let ids @ 1.. = ids_in_snapshot(&self.snapshot)
+        {
+            bail!(
+                "{} is missing or empty, but {} held {ids} IDs; restore the file or, to start with none, delete {}",
+                file.display(),
+                self.name,
+                self.snapshot.display()
+            );
+        }
+        Ok(())
     }
 
     pub fn holds_ids(&self) -> Result<bool> {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use bloomgate_registry::{Address, back_up_sqlite};
 
-use crate::config::{Config, ConfigArgs, STORE_FOLDER, Tables, private_folder};
+use crate::config::{Config, ConfigArgs, RegistryConfig, STORE_FOLDER, Tables, private_folder};
 use crate::{report, units};
 
 /// Copy the data directory, also while it is served
@@ -30,15 +30,25 @@ impl Backup {
         );
         let is_free = !target.exists() || target.read_dir().is_ok_and(|mut it| it.next().is_none());
         ensure!(is_free, "{shown} exists; name a new folder");
+        config.registries.iter().try_for_each(RegistryConfig::refuse_if_lost)?;
 
         // It gets its name only when it is whole, so that a part is never taken for a backup.
         let parent = target.parent().unwrap_or(&target);
         let draft = tempfile::Builder::new().prefix(".bloomgate-backup-").tempdir_in(parent);
         let draft = draft.with_context(|| format!("cannot create {shown}"))?;
+        ensure!(
+            !parent.canonicalize()?.starts_with(data.canonicalize()?),
+            "{shown} is inside the data directory, and would be lost with it"
+        );
         let copy = draft.path().join("data");
         private_folder().create(&copy)?;
         copy_data(data, &copy)?;
         let bytes = sync(&copy)?;
+        ensure!(
+            bytes > 0,
+            "{} holds no bloomgate data; name the right one with --data",
+            data.display()
+        );
         fs::rename(&copy, &target).with_context(|| format!("cannot create {shown}"))?;
         sync_one(parent)?;
         report::say(format_args!("{shown}: a copy of {}, {}", data.display(), units::size(bytes)));

@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use bloomgate_registry::{Database, Error, Registry, Settings, ids_in_snapshot};
+use anyhow::{Context, Result};
+use bloomgate_registry::{Database, Error, Registry, Settings};
 use bloomgate_server::{Ports, Service, Tls};
 use bloomgate_store::Store;
 use tokio::net::{TcpListener, TcpSocket};
@@ -52,7 +52,7 @@ impl Serve {
     pub async fn run(self) -> Result<()> {
         let stop = stop_requested()?;
         let config = self.config.load()?;
-        config.registries.iter().try_for_each(refuse_if_lost)?;
+        config.registries.iter().try_for_each(RegistryConfig::refuse_if_lost)?;
         let settings = config.registries.iter().map(settings).collect::<Result<Vec<_>>>()?;
         let in_file = || config.file.display().to_string();
         let limits = config.server.limits().with_context(in_file)?;
@@ -164,21 +164,6 @@ fn start(settings: Settings, tables: &Tables) -> Result<Registry> {
             Registry::attached(settings, shards)?
         }
     })
-}
-
-/// An empty registry in the place of a lost one would call every ID available.
-fn refuse_if_lost(registry: &RegistryConfig) -> Result<()> {
-    if let Some(file) = registry.missing_file()
-        && let ids @ 1.. = ids_in_snapshot(&registry.snapshot)
-    {
-        bail!(
-            "{} is missing or empty, but {} held {ids} IDs; restore the file or, to start with none, delete {}",
-            file.display(),
-            registry.name,
-            registry.snapshot.display()
-        );
-    }
-    Ok(())
 }
 
 fn settings(registry: &RegistryConfig) -> Result<Settings> {

@@ -155,3 +155,27 @@ fn a_damaged_log_stops_the_server_and_is_named() {
     fs::write(&log, bytes).unwrap();
     assert!(site.fail(&SERVE).contains("0000000000000000.log is damaged"));
 }
+
+#[test]
+fn a_backup_that_could_not_be_restored_is_not_made() {
+    let site = Site::new();
+    let server = site.serve();
+    Connection::to(&server).say("BF.ADD f a; BF.ADD f b; BF.ADD f c");
+    server.claim("alice");
+    server.stop(rustix::process::Signal::TERM);
+    let refused = |arguments: &[&str], cause| {
+        let said = site.fail(&[&["backup"], arguments].concat());
+        assert!(said.contains(cause) && !site.path(arguments[0]).exists(), "{said}");
+    };
+    refused(&["bloomgate-data/monday"], "inside the data directory");
+    fs::create_dir(site.path("other")).unwrap();
+    refused(&["copy", "--data", "other"], "holds no bloomgate data");
+
+    let snapshot = site.path("bloomgate-data/filters/snapshot");
+    let mut bytes = fs::read(&snapshot).unwrap();
+    *bytes.last_mut().unwrap() ^= 1;
+    fs::write(snapshot, bytes).unwrap();
+    refused(&["copy"], "snapshot is damaged");
+    fs::remove_file(site.path("bloomgate-data/usernames.sqlite")).unwrap();
+    refused(&["copy"], "held 1 IDs");
+}

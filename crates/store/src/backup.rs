@@ -3,12 +3,12 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use crate::Result;
-use crate::disk::{BACKUP_LOCK, list};
-use crate::folder::{Kind, SNAPSHOT};
+use crate::disk::{BACKUP_LOCK, Directory, list};
+use crate::folder::{Folder, Kind, SNAPSHOT};
+use crate::{Result, recovery};
 
 /// Copies the store in `from` to the new folder `to`, with every write that was acknowledged before the
-/// call. The caller syncs the copy.
+/// call, and verifies the copy. The caller syncs the copy.
 ///
 /// Files are only appended to or replaced whole, and none is removed meanwhile. So it is enough to copy
 /// each after those that name it: the snapshot, the log in order, and then the large filters.
@@ -23,5 +23,6 @@ pub fn back_up(from: &Path, to: &Path) -> Result<()> {
             copy(&kind.name(number))?;
         }
     }
-    Ok(())
+    drop(keep_files);
+    recovery::verify(&Folder::new(Box::new(Directory::open(to)?))?)
 }

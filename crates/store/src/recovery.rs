@@ -29,14 +29,37 @@ struct Replay<'a> {
     slots: Vec<Option<Entry>>,
     /// The end of each page's slots, and the position at which it was taken.
     pages: Vec<(Slot, u64)>,
+    /// Each filter is dropped as soon as it has been read.
+    only_verifies: bool,
 }
 
 pub(crate) fn recover(folder: &Folder, budget: &Budget) -> Result<Recovered> {
     if !folder.disk.list()?.iter().any(|name| name == SNAPSHOT) {
         create(folder)?;
     }
+    let recovered = read_back(folder, budget, false)?;
+    let last = Kind::Log.numbers(&folder.disk.list()?).pop_last().unwrap_or_default();
+    // After a kill, what was read may not have been synced, and "already there" will be said of it.
+    let _ = folder.insist(folder.disk.sync_file(&Kind::Log.name(last)));
+    if folder.sync_names().is_ok() && folder.check().is_ok() {
+        let _ = folder.disk.remove(NEW_SNAPSHOT);
+        folder.sweep(recovered.preface.start, |_| true);
+    }
+    let entries = recovered.slots.iter().flatten();
+    for generation in entries.flat_map(|entry| entry.body.generations().first()) {
+        generation.filter.has_room();
+    }
+    Ok(recovered)
+}
+
+/// Reads all that [`recover`] would, in the memory of one filter, and changes nothing.
+pub(crate) fn verify(folder: &Folder) -> Result<()> {
+    read_back(folder, &Budget::unlimited(), true).map(drop)
+}
+
+fn read_back(folder: &Folder, budget: &Budget, only_verifies: bool) -> Result<Recovered> {
     let (mut replay, preface) =
-        Replay::of_snapshot(folder, budget).map_err(|it| it.in_file(SNAPSHOT))?;
+        Replay::of_snapshot(folder, budget, only_verifies).map_err(|it| it.in_file(SNAPSHOT))?;
 
     let segments = Kind::Log.numbers(&folder.disk.list()?).split_off(&preface.start);
     let (mut end, mut last) = (preface.start, Kind::Log.name(preface.start));
@@ -53,16 +76,7 @@ pub(crate) fn recover(folder: &Folder, budget: &Budget) -> Result<Recovered> {
     if replay.pages.iter().any(|&(_, position)| position > end) {
         return Err(Error::damaged(&last, "it ends before the snapshot does"));
     }
-    // After a kill, what was read may not have been synced, and "already there" will be said of it.
-    let _ = folder.insist(folder.disk.sync_file(&last));
-    if folder.sync_names().is_ok() && folder.check().is_ok() {
-        let _ = folder.disk.remove(NEW_SNAPSHOT);
-        folder.sweep(preface.start, |_| true);
-    }
     let Replay { shapes, slots, .. } = replay;
-    for generation in slots.iter().flatten().flat_map(|entry| entry.body.generations().first()) {
-        generation.filter.has_room();
-    }
     Ok(Recovered { preface, shapes, slots, end, segments: segments.len() })
 }
 
@@ -83,11 +97,16 @@ fn create(folder: &Folder) -> Result<()> {
 }
 
 impl<'a> Replay<'a> {
-    fn of_snapshot(folder: &'a Folder, budget: &'a Budget) -> Result<(Self, Preface)> {
+    fn of_snapshot(
+        folder: &'a Folder,
+        budget: &'a Budget,
+        only_verifies: bool,
+    ) -> Result<(Self, Preface)> {
         let mut file = folder.disk.read(SNAPSHOT)?;
         let preface = Preface::read(&mut file)?;
         let shapes = Shapes::new(preface.seed, budget.clone());
-        let mut replay = Self { folder, budget, shapes, slots: Vec::new(), pages: Vec::new() };
+        let mut replay =
+            Self { folder, budget, shapes, slots: Vec::new(), pages: Vec::new(), only_verifies };
         let mut frames = preface.frames();
         loop {
             let is_whole = replay.pages.last().is_some_and(|&(end, _)| end == Slot::MAX);
@@ -161,6 +180,14 @@ impl<'a> Replay<'a> {
         }
         let (place, budget) = (&mut self.slots[slot as usize], self.budget);
         match (record, place.as_mut()) {
+            (Record::Put { shape, content, .. }, _) if self.only_verifies => {
+                match image::load(content, &*self.shapes.read(shape)?, self.folder, budget) {
+                    // A copy is worth having even where this filter does not fit beside the server's.
+                    Err(Error::Filter(bloomgate_filter::Error::OutOfMemory { .. })) => {}
+                    loaded => drop(loaded?),
+                }
+            }
+            _ if self.only_verifies => {}
             (Record::Put { name, shape, expires_at, content, .. }, _) => {
                 *place = None;
                 let shape = self.shapes.read(shape)?;
