@@ -69,9 +69,9 @@ impl RowArgs {
     }
 }
 
-/// Says on stderr how many rows `--skip-invalid` passed over, if any. For commands that print no summary.
+/// Says on stderr which rows were passed over, if any. For commands that print no summary.
 pub fn report_skipped(summary: &Summary) {
-    if summary.skipped > 0 {
+    if summary.needs_telling() {
         crate::report::say(summary);
     }
 }

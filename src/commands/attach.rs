@@ -94,6 +94,12 @@ impl Attach {
         let mut file = ConfigFile::open(&config.file)?;
         for registry in &config.registries {
             if config.is_default && !registry.holds_ids()? {
+                if registry.name != self.name && registry.snapshot.exists() {
+                    let name = &registry.name;
+                    say(format_args!(
+                        "The default registry {name} is empty, and is left out of the new configuration. To keep it, add [registries.{name}]."
+                    ));
+                }
                 continue;
             }
             match &registry.tables {

@@ -42,7 +42,9 @@ impl Import {
         plan.skip_invalid |= self.rejects.is_some();
         config.create_data_directory()?;
         let table = address.owned(&registry.name, registry.rule)?;
-        table.create()?;
+        if table.create()? {
+            say(format_args!("{}: created the registry in {}", registry.name, table.location()));
+        }
         let rejects = self.rejects.as_deref().map(Rejects::create).transpose()?;
         let mut report = Report { rejects, ..Report::default() };
 
@@ -64,6 +66,7 @@ impl Import {
         );
         stored.with_context(|| format!("{counts} so far; the same command stores the rest"))?;
         say(counts);
+        summary.assumed_header.iter().for_each(say);
         if collisions + skipped > 0 && self.rejects.is_none() {
             say("To list the rows that were left out, run it again with --rejects FILE.");
         }

@@ -83,7 +83,7 @@ impl Arguments {
         let mut watcher = Watcher::new(&job.keys, &job.rows, &target);
         let Joined { rows, keys, passed, confirmed, written, spilled, .. } =
             job.run(&target, move |step| watcher.show(step))?;
-        if keys.skipped > 0 || keys.keys() == 0 {
+        if keys.needs_telling() || keys.keys() == 0 {
             report::say(format_args!("keys: {keys}"));
         }
         let spilled = if spilled { "; the keys spilled to disk" } else { "" };

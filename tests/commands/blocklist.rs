@@ -23,6 +23,8 @@ fn a_list_is_built_and_prints_the_blocked_rows() {
         scratch.ok("blocklist check list --url a.ads.example --explain", ""),
         "a.ads.example\tads.example\n"
     );
+    scratch.write("headless.csv", "ads.example\nb.example\n");
+    assert_eq!(scratch.ok("blocklist check list headless.csv -v", ""), "b.example\n");
     assert_eq!(scratch.exits(1, "blocklist check list --url shop.example", ""), "");
     assert_eq!(
         scratch.ok("blocklist check list --column url", "id,url\n1,ads.example\n2,b.example\n"),

@@ -1,4 +1,4 @@
-use crate::scratch::{Scratch, keys};
+use crate::scratch::{Scratch, keys, text};
 
 #[test]
 fn counts_its_input_and_delivers_the_rate() {
@@ -44,16 +44,17 @@ fn an_empty_input_gives_a_filter_to_add_to() {
 }
 
 #[test]
-fn the_output_is_replaced_only_on_success_and_may_be_an_input() {
+fn the_output_is_replaced_only_on_success() {
     let scratch = Scratch::new();
     scratch.write("names", "alice\nal ice\n");
-    scratch.refuses("build names -o names --rule username", "", &["names, line 2", "U+0020"]);
-    assert_eq!(scratch.read("names"), b"alice\nal ice\n");
+    scratch.write("f", "old");
+    scratch.refuses("build names -o f --rule username", "", &["names, line 2", "U+0020"]);
+    assert_eq!(scratch.read("f"), b"old");
 
-    let output = scratch.run("build names -o names --rule username --skip-invalid", "");
-    assert!(crate::scratch::text(&output.stderr).contains("1 skipped"));
-    scratch.assert_holds("names", "ALICE\n");
-    assert_eq!(scratch.names(), ["names"]);
+    let output = scratch.run("build names -o f --rule username --skip-invalid", "");
+    assert!(text(&output.stderr).contains("1 skipped"));
+    scratch.assert_holds("f", "ALICE\n");
+    assert_eq!(scratch.names(), ["f", "names"]);
 }
 
 #[test]
@@ -68,4 +69,19 @@ fn what_cannot_succeed_fails_before_the_input_is_read() {
     scratch.refuses("build -o f --capacity 1e13", "", &["memory", "lower the capacity"]);
     scratch.refuses("build absent.txt -o f", "", &["absent.txt"]);
     assert!(scratch.names().is_empty());
+}
+
+#[test]
+fn a_file_that_may_be_misread_or_lost_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("titled.csv", "회원 목록\r\n\r\n아이디;이름\r\nalice;김\r\n;\r\nbobby;이\r\n");
+    scratch.refuses("build titled.csv --column 1 -o f", "", &["a title", "아이디"]);
+    scratch.ok("build titled.csv --column 아이디 -o f", "");
+    scratch.assert_holds("f", "alice\nbobby\n");
+
+    scratch.write("ids.csv", "alice\nbobby\n");
+    let said = text(&scratch.run("build ids.csv -o f", "").stderr);
+    assert!(said.contains("took \"alice\" for a header"), "{said}");
+    scratch.refuses("build ids.csv -o ./ids.csv", "", &["is an input"]);
+    assert_eq!(scratch.read("ids.csv"), b"alice\nbobby\n");
 }

@@ -23,12 +23,19 @@ pub struct Summary {
     pub skipped: u64,
     /// The error that the first skipped row would have been.
     pub first_skipped: Option<Error>,
+    /// Says which row was taken for a header, where no column's name showed that it is one.
+    pub assumed_header: Option<String>,
 }
 
 impl Summary {
     /// The number of rows that gave a key.
     pub fn keys(&self) -> u64 {
         self.rows - self.empty - self.skipped
+    }
+
+    /// Whether rows were left out that the user may have expected to count.
+    pub fn needs_telling(&self) -> bool {
+        self.skipped > 0 || self.assumed_header.is_some()
     }
 
     fn count(&mut self, batch: &Batch) {
@@ -46,12 +53,10 @@ impl fmt::Display for Summary {
         if self.empty > 0 {
             write!(formatter, ", {} empty", self.empty)?;
         }
-        match &self.first_skipped {
-            Some(first) => {
-                write!(formatter, ", {} skipped as invalid (first: {first})", self.skipped)
-            }
-            None => Ok(()),
+        if let Some(first) = &self.first_skipped {
+            write!(formatter, ", {} skipped as invalid (first: {first})", self.skipped)?;
         }
+        self.assumed_header.iter().try_for_each(|notice| write!(formatter, " ({notice})"))
     }
 }
 
@@ -129,6 +134,7 @@ impl Plan {
                 self.open(path, &schedule).map_err(|fault| fault.in_file(&name))?;
             let source = Arc::new(Source { name, layout, key_columns, bytes_before: bytes_read });
             check_header(&source, &mut first_table)?;
+            summary.assumed_header = summary.assumed_header.take().or(self.assumed_header(&source));
 
             let spare_batches = Mutex::new(Vec::new());
             let batches_before = batches;
@@ -160,6 +166,14 @@ impl Plan {
             )?;
         }
         Ok(summary)
+    }
+
+    fn assumed_header(&self, source: &Source) -> Option<String> {
+        let is_named = self.columns.iter().any(|column| column.number().is_none());
+        let is_assumed =
+            matches!(source.layout, Layout::Text(_)) && !is_named && !self.whole_records;
+        let names = source.layout.header().filter(|_| is_assumed)?;
+        Some(format!("took {} for a header; give --no-header if it is data", list(names)))
     }
 
     fn open(&self, path: &Path, schedule: &Arc<Schedule>) -> Result<Opened, Fault> {

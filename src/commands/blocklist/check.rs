@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
+use bloomgate_blocklist::sources::starts_with_entry;
 use bloomgate_blocklist::{Blocklist, Builder, Verdict};
 use bloomgate_files::{Batch, Cause, Error, Plan, RowWriter};
 use bloomgate_filter::Keys;
@@ -79,6 +80,7 @@ impl Arguments {
         if !reads_rows {
             rows.inputs.clear();
         }
+        rows.no_header |= starts_with_entry(&rows);
 
         let list = self.open(&rows)?;
         let matches = self.check_urls(&list)? + self.check_rows(&list, &rows)?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bloomgate_filter::{BloomFilter, Plan};
 use bloomgate_keys::RuledFilter;
 
@@ -59,6 +59,14 @@ impl Arguments {
                 self.seed,
             ),
         };
+        let is_output = |file: &PathBuf| {
+            file.is_file() && same_file::is_same_file(file, &self.output).unwrap_or(false)
+        };
+        ensure!(
+            !self.files.iter().any(is_output),
+            "{} is an input, and a filter cannot give its keys back; name another -o",
+            self.output.display()
+        );
         let target = Target::new(&self.output)?;
 
         let (summary, filter) = if self.like.is_some() || self.capacity.is_some() {

@@ -8,4 +8,4 @@ mod read;
 pub use download::WebSource;
 pub use gather::{Limits, Source};
 pub use live::{Live, NotLoaded, Refresh, Settings, State, Status};
-pub use read::{LeftOut, ReadError, Report, read};
+pub use read::{LeftOut, ReadError, Report, read, starts_with_entry};

@@ -140,7 +140,7 @@ fn is_built(path: &Path) -> bool {
 }
 
 /// A spreadsheet of one column often has no header, and its first entry must not be taken for one.
-fn starts_with_entry(plan: &Plan) -> bool {
+pub fn starts_with_entry(plan: &Plan) -> bool {
     if plan.reads_lines() || plan.total_bytes().is_none() {
         return false;
     }

@@ -6,7 +6,7 @@ use super::delimited::{Dialect, Records};
 use super::marks::Found;
 use super::table::Table;
 use crate::batch::Span;
-use crate::columns::key_indexes;
+use crate::columns::{key_indexes, list};
 use crate::error::Fault;
 use crate::{Cause, Column, Encoding, Plan};
 
@@ -72,7 +72,9 @@ impl Search<'_> {
         let reading = if self.plan.no_header {
             self.first_row(first_line)
         } else if named.is_empty() {
-            self.readings(first_line).min_by_key(Reading::rank)
+            let first = self.readings(first_line).min_by_key(Reading::rank);
+            first.iter().try_for_each(|first| self.refuse_title(first))?;
+            first
         } else {
             let found = self.line_starts().find_map(|start| {
                 let holds_all =
@@ -120,6 +122,23 @@ impl Search<'_> {
         let header = (!self.plan.no_header).then(|| Header { names, text: text.to_vec() });
         let body = if header.is_some() { span.end as usize } else { 0 };
         Ok(Start { table: Table { dialect, width, key_columns, needed, is_record }, header, body })
+    }
+
+    /// A title shows no delimiter, so the rows of a table below it could pass for one column.
+    fn refuse_title(&self, first: &Reading) -> Result<(), Fault> {
+        if first.cells.len() > 1 || self.plan.delimiter.is_some() {
+            return Ok(());
+        }
+        match self.likeliest_header() {
+            Some(table) if table.filled() > 1 && table.dialect != self.usual => Err(format!(
+                "{} looks like a title above a table; give --column one of {}, or --delimiter {:?} if there is only one column",
+                list(&first.cells),
+                list(&table.cells),
+                char::from(self.usual.delimiter)
+            )
+            .into()),
+            _ => Ok(()),
+        }
     }
 
     /// Without a header, a delimiter other than the usual one must divide each of the first rows alike.
