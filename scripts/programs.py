@@ -93,8 +93,10 @@ def program(name: str) -> list[str]:
         sys.exit(f"there is no program {name} in {prefix}")
     patterns = ["usr/lib/*-linux-*", "lib/*-linux-*", "usr/lib/*/pulseaudio", "usr/lib/*/systemd"]
     libraries = ":".join(str(folder) for pattern in patterns for folder in prefix.glob(pattern))
-    fonts = [f"XDG_DATA_HOME={prefix}/usr/share"] if package == "chromium" else []
-    return ["env", f"LD_LIBRARY_PATH={libraries}", *fonts, str(paths[0])]
+    settings = [f"XDG_DATA_HOME={prefix}/usr/share"] if package == "chromium" else []
+    if package == "sysbench":
+        settings += [f"MARIADB_PLUGIN_DIR={path}" for path in prefix.glob("usr/lib/*/libmariadb3/plugin")]
+    return ["env", f"LD_LIBRARY_PATH={libraries}", *settings, str(paths[0])]
 
 
 if __name__ == "__main__":
