@@ -61,6 +61,20 @@ impl Site {
         Server::start(&mut self.command(&SERVE))
     }
 
+    /// Makes commands that run a shell line, in which `$0` is the binary and `small` a disk of this size.
+    pub fn small_disk(&self, megabytes: u32) -> Option<impl Fn(&str) -> Command> {
+        std::fs::create_dir(self.path("small")).unwrap();
+        let on_small_disk = move |then: &str| {
+            let script = format!("mount -t tmpfs -o size={megabytes}m tmpfs small && exec {then}");
+            self.program("unshare", &["--map-root-user", "--mount", "sh", "-c", &script, BINARY])
+        };
+        if !on_small_disk("true").status().is_ok_and(|status| status.success()) {
+            eprintln!("skipped: this user cannot mount a small file system with unshare");
+            return None;
+        }
+        Some(on_small_disk)
+    }
+
     pub fn database(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.path("bloomgate-data/usernames.sqlite")).unwrap()
     }

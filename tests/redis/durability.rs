@@ -5,7 +5,7 @@ use std::{fs, thread};
 use rustix::process::Signal;
 
 use crate::connection::{Connection, codes, repeated};
-use crate::site::{BINARY, SERVE, Server, Site, names};
+use crate::site::{SERVE, Server, Site, names};
 
 #[test]
 fn every_acknowledged_add_survives_kill_9() {
@@ -70,14 +70,7 @@ fn a_second_server_cannot_use_the_same_filters() {
 #[test]
 fn a_full_disk_fails_writes_and_keeps_reads_working() {
     let site = Site::new();
-    fs::create_dir(site.path("small")).unwrap();
-    let on_small_disk = |then: &str| {
-        let script = format!("mount -t tmpfs -o size=8m tmpfs small && exec {then}");
-        site.program("unshare", &["--map-root-user", "--mount", "sh", "-c", &script, BINARY])
-    };
-    if !on_small_disk("true").status().is_ok_and(|status| status.success()) {
-        return eprintln!("skipped: this user cannot mount a small file system with unshare");
-    }
+    let Some(on_small_disk) = site.small_disk(8) else { return };
     let server =
         Server::start(&mut on_small_disk(&format!("\"$0\" {} --data small", SERVE.join(" "))));
     let mut client = Connection::to(&server);

@@ -80,14 +80,7 @@ fn a_request_under_way_is_finished_after_the_signal() {
 #[test]
 fn a_full_disk_fails_claims_and_nothing_else() {
     let site = Site::new();
-    fs::create_dir(site.path("small")).unwrap();
-    let on_small_disk = |then: &str| {
-        let script = format!("mount -t tmpfs -o size=4m tmpfs small && exec {then}");
-        site.program("unshare", &["--map-root-user", "--mount", "sh", "-c", &script, BINARY])
-    };
-    if !on_small_disk("true").status().is_ok_and(|status| status.success()) {
-        return eprintln!("skipped: this user cannot mount a small file system with unshare");
-    }
+    let Some(on_small_disk) = site.small_disk(4) else { return };
     let server = Server::start(&mut on_small_disk(
         "\"$0\" serve --http 127.0.0.1:0 --resp 127.0.0.1:0 --data small",
     ));
